@@ -1,0 +1,132 @@
+"""YAML files and key=value overrides -> typed settings."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from affect.errors import AffectError, suggestion
+
+Settings = TypeVar("Settings")
+Tree = dict[str, Any]
+
+_PACKAGE = Path(__file__).parent
+# The wheel carries these folders inside the package; a checkout has them beside it.
+_SHIPPED = _PACKAGE if (_PACKAGE / "experiments").is_dir() else _PACKAGE.parent
+EXPERIMENTS = _SHIPPED / "experiments"
+FRAGMENTS = _SHIPPED / "configs"
+
+
+def require(holds: bool, message: str) -> None:
+    if not holds:
+        raise AffectError(message)
+
+
+def shipped(folder: Path) -> dict[str, Path]:
+    paths = sorted(folder.rglob("*.yaml"))
+    return {path.relative_to(folder).with_suffix("").as_posix(): path for path in paths}
+
+
+def compose(experiment: str | Path, overrides: Iterable[str] = ()) -> Tree:
+    """An experiment's includes, then its own keys, then the overrides, merged in that order."""
+    known = shipped(EXPERIMENTS)
+    path = _locate(str(experiment), Path(), known)
+    own = _read(path)
+    name = str(experiment) if str(experiment) in known else path.stem
+    tree = _merge(_expand(path), {"name": own.get("name", name)})
+    for override in overrides:
+        tree = _merge(tree, _parse_override(override))
+    return tree
+
+
+def typed(schema: type[Settings], values: Any, section: str = "") -> Settings:
+    """Check one flat section against its dataclass."""
+    prefix = f"{section}." if section else ""
+    require(isinstance(values, Mapping), f"'{section}' is a section: set '{prefix}KEY=VALUE'")
+    keys = [field.name for field in fields(cast(Any, schema))]
+    for key in values:
+        if key not in keys:
+            hint = suggestion(f"{prefix}{key}", [prefix + known for known in keys])
+            raise AffectError(f"unknown setting '{prefix}{key}'. {hint}")
+    try:
+        merged = OmegaConf.merge(schema, {key: _literal(value) for key, value in values.items()})
+        return cast(Settings, OmegaConf.to_object(merged))
+    except OmegaConfBaseException as error:
+        reason = str(error).splitlines()[0]
+        raise AffectError(f"bad value for '{prefix}{error.full_key}': {reason}") from None
+
+
+def typed_by_kind(schemas: Mapping[str, type[Settings]], values: Any, section: str) -> Settings:
+    """Check a section whose `kind` decides which keys it has."""
+    kind = str(values.get("kind", "")) if isinstance(values, Mapping) else ""
+    if kind not in schemas:
+        problem = f"unknown {section}.kind '{kind}'" if kind else f"{section}.kind is not set"
+        raise AffectError(f"{problem}. {suggestion(kind, schemas)}")
+    return typed(schemas[kind], values, section)
+
+
+def _literal(value: Any) -> Any:
+    """Escape `${`, so that a path or pattern is never taken for an interpolation."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def _locate(name: str, folder: Path, known: Mapping[str, Path]) -> Path:
+    if name in known:
+        return known[name]
+    if (folder / name).is_file():
+        return folder / name
+    raise AffectError(f"'{name}' is neither a file nor a shipped name. {suggestion(name, known)}")
+
+
+def _read(path: Path) -> Tree:
+    try:
+        tree = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise AffectError(f"{path} is not valid YAML: {error}") from None
+    require(isinstance(tree, dict), f"{path} must hold 'key: value' settings")
+    return cast(Tree, tree)
+
+
+def _expand(path: Path, parents: tuple[Path, ...] = ()) -> Tree:
+    require(path.resolve() not in parents, f"{path} includes itself")
+    own, tree = _read(path), Tree()
+    includes = own.pop("include", None) or []
+    known = shipped(EXPERIMENTS) | shipped(FRAGMENTS)
+    for name in includes if isinstance(includes, list) else [includes]:
+        included = _locate(str(name), path.parent, known)
+        tree = _merge(tree, _expand(included, (*parents, path.resolve())))
+    data = own.get("data")
+    if isinstance(data, dict) and data.get("path"):
+        beside = path.parent / str(data["path"])
+        data["path"] = str(beside) if beside.exists() else data["path"]
+    return _merge(tree, own)
+
+
+def _parse_override(override: str) -> Tree:
+    key, equals, text = override.partition("=")
+    require(bool(key and equals), f"'{override}' is not an override: write key=value")
+    if key in {folder.name for folder in FRAGMENTS.iterdir()}:
+        known = shipped(FRAGMENTS / key)
+        require(text in known, f"unknown {key} fragment '{text}'. {suggestion(text, known)}")
+        return _expand(known[text])
+    # The text stays text: the schema gives it its type, so `01` or `[a-z]+` survives.
+    section, dot, name = key.partition(".")
+    value = None if text == "null" else text
+    return {section: {name: value} if dot else value}
+
+
+def _merge(base: Tree, layer: Tree) -> Tree:
+    merged = dict(base)
+    for key, value in layer.items():
+        old = merged.get(key)
+        if isinstance(old, dict) and isinstance(value, dict):
+            # Another kind of network or features has other keys, so it starts afresh.
+            replaced = key != "split" and value.get("kind", old.get("kind")) != old.get("kind")
+            value = value if replaced and "kind" in old else old | value
+        merged[key] = value
+    return merged

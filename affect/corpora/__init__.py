@@ -1,0 +1,78 @@
+"""A corpus on disk -> Manifest."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from affect.config import require
+from affect.corpora import compare, crema_d, emodb, folders, iemocap, ravdess
+from affect.corpora.files import data_home
+from affect.corpora.settings import DataConfig
+from affect.corpora.table import read_table
+from affect.errors import AffectError, listing
+from affect.manifest import Manifest
+
+# Tried in this order. Each answers None for a folder that is not in its layout.
+READERS: list[Callable[[Path, DataConfig], Manifest | None]] = [
+    iemocap.read,
+    compare.read,
+    emodb.read,
+    crema_d.read,
+    ravdess.read,
+    folders.read,
+]
+_WHERE_TO_GET = {
+    "iemocap": "IEMOCAP is licensed by USC's SAIL laboratory. Pass its folder with --data.",
+    "compare": "ComParE 2018 is licensed by the challenge's organisers. Pass it with --data.",
+    **{name: f"Get it with: affect download {name}" for name in ("emodb", "crema-d", "ravdess")},
+}
+
+
+def locate(path: str | None) -> Path:
+    """A path, or the name of a corpus under AFFECT_DATA."""
+    if not path:
+        raise AffectError("no data was given: add --data PATH, a corpus folder or a table")
+    candidate = Path(path).expanduser()
+    if not candidate.exists() and path in _WHERE_TO_GET:
+        candidate = data_home() / path
+        require(candidate.exists(), f"{candidate} does not exist. {_WHERE_TO_GET[path]}")
+    require(candidate.exists(), f"{path} does not exist: --data takes a corpus folder or a table")
+    return candidate.absolute()
+
+
+def read_corpus(config: DataConfig) -> Manifest:
+    path = locate(config.path)
+    manifest = _read_folder(path, config) if path.is_dir() else read_table(path)
+    require(
+        len(manifest.classes) >= 2,
+        f"{path} needs at least two classes, but has only: {', '.join(manifest.classes) or 'none'}",
+    )
+    if config.speaker_pattern:
+        speakers = _speakers_from_paths(list(manifest.column("file")), config.speaker_pattern)
+        manifest = replace(manifest, table=manifest.table.assign(speaker=speakers))
+    return manifest
+
+
+def _read_folder(root: Path, config: DataConfig) -> Manifest:
+    for read in READERS:
+        if (manifest := read(root, config)) is not None:
+            return manifest
+    raise AffectError(
+        f"{root} is neither a known corpus nor a folder of class subfolders. For other layouts, "
+        "pass a table with the columns file, label and speaker."
+    )
+
+
+def _speakers_from_paths(files: list[str], pattern: str) -> list[str]:
+    """The group named `speaker`, else the first group, else the whole match."""
+    try:
+        expression = re.compile(pattern)
+    except re.error as error:
+        raise AffectError(f"data.speaker_pattern is not a regular expression: {error}") from None
+    group = expression.groupindex.get("speaker", min(expression.groups, 1))
+    matches = [expression.search(file.replace("\\", "/")) for file in files]
+    speakers = [(match[group] or "") if match else "" for match in matches]
+    missed = [file for file, speaker in zip(files, speakers, strict=True) if not speaker]
+    require(not missed, f"data.speaker_pattern '{pattern}' finds no speaker in:{listing(missed)}")
+    return speakers

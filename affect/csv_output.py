@@ -1,0 +1,22 @@
+"""Write records as CSV that is safe to open in a spreadsheet."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TextIO
+
+_FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)[=+\-@\t\r]")
+
+
+def write_csv(out: TextIO, columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> None:
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_cell(record[column]) for column in columns] for record in records)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float) and math.isnan(value):
+        return ""
+    # A spreadsheet would run such text as a formula; the apostrophe keeps it text.
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -1,0 +1,4 @@
+frameMode = fixed
+frameSize = 0.025
+frameStep = 0.01
+frameCenterSpecial = left

@@ -1,0 +1,1 @@
+"""Saved models and prediction. Nothing here imports Lightning or MLflow."""

@@ -1,0 +1,75 @@
+"""Frames -> utterance probabilities: the path that test scores and `predict` share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from affect.features import FeatureSet
+from affect.features.base import Frames
+from affect.models import NetworkConfig
+from affect.windows import Indices, WindowConfig, Windows, batch_by_length, cut_windows
+
+# Some openSMILE columns lie thousands of deviations out, which would overflow fp16.
+_MOST_DEVIATIONS = 20.0
+_WINDOWS_PER_BATCH = 32
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    classes: tuple[str, ...]
+    features: FeatureSet
+    windows: WindowConfig
+    network: NetworkConfig
+
+
+class Classifier(nn.Module):
+    """A network with the normalisation that it was trained with."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        width = spec.features.width
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("deviation", torch.ones(width))
+        self.network = spec.network.build(width, len(spec.classes), spec.features.kind == "raw")
+
+    def normalise(self, frames: Tensor) -> Tensor:
+        scores = (frames - self.mean).div_(self.deviation)
+        return scores.clamp_(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+
+    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        """(batch, frames, width), (batch,) -> logits (batch, classes)"""
+        logits: Tensor = self.network(self.normalise(frames), lengths)
+        return logits
+
+    @torch.inference_mode()
+    def probabilities(self, frames: Frames, offsets: Indices, lengths: Indices) -> Tensor:
+        """(clips, classes) for clips that lie in one flat array of frames. Always in fp32."""
+        self.eval()
+        device = self.mean.device
+        windows = cut_windows(offsets, lengths, self.spec.windows)
+        batches = batch_by_length(windows.length, _WINDOWS_PER_BATCH)
+        logits = [
+            self(*(tensor.to(device) for tensor in gather(frames, windows[batch])))
+            for batch in batches
+        ]
+        clip = torch.from_numpy(windows.clip[np.concatenate(batches)])
+        return average_windows(torch.cat(logits).softmax(dim=1).cpu(), clip, len(lengths))
+
+
+def gather(frames: Frames, windows: Windows) -> tuple[Tensor, Tensor]:
+    """One copy for a whole batch: (windows, longest, width) and the true lengths."""
+    steps = np.minimum(np.arange(windows.length.max()), windows.length[:, None] - 1)
+    padded = frames.take(windows.start[:, None] + steps, axis=0)
+    return torch.from_numpy(padded), torch.from_numpy(windows.length)
+
+
+def average_windows(probabilities: Tensor, clip: Tensor, clips: int) -> Tensor:
+    """The mean of each clip's window probabilities (Tarantino et al., section 3.7)."""
+    totals = probabilities.new_zeros(clips, probabilities.shape[1])
+    return totals.index_add_(0, clip, probabilities) / clip.bincount(minlength=clips)[:, None]

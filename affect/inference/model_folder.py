@@ -1,0 +1,58 @@
+"""A saved model: a JSON description and safetensors weights. Loading one runs no code from it."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+
+from affect.config import require, typed, typed_by_kind
+from affect.errors import AffectError
+from affect.features import FEATURE_SETS
+from affect.inference.classifier import Classifier, ModelSpec
+from affect.models import NETWORKS
+from affect.windows import WindowConfig
+
+FORMAT_VERSION = 1
+SPEC, WEIGHTS, NOTICE = "model.json", "weights.safetensors", "NOTICE.txt"
+
+
+def save_model(classifier: Classifier, folder: Path) -> None:
+    folder.mkdir(parents=True)
+    described = {"format_version": FORMAT_VERSION, **asdict(classifier.spec)}
+    (folder / SPEC).write_text(json.dumps(described, indent=2) + "\n")
+    # Cloned, because cuDNN keeps an LSTM's weights in one shared buffer.
+    weights = {name: tensor.cpu().clone() for name, tensor in classifier.state_dict().items()}
+    (folder / WEIGHTS).write_bytes(save(weights))
+    if notice := classifier.spec.features.licence_notice:
+        (folder / NOTICE).write_text(notice)
+
+
+def load_model(folder: Path) -> Classifier:
+    """`folder` is a model folder, or a run folder that holds one."""
+    if (folder / "model" / SPEC).is_file():
+        folder = folder / "model"
+    require(
+        (folder / SPEC).is_file(),
+        f"{folder} has no {SPEC}: pass a folder that 'affect train --out' wrote",
+    )
+    try:
+        described = json.loads((folder / SPEC).read_bytes())
+        require(
+            described["format_version"] <= FORMAT_VERSION,
+            f"it has format {described['format_version']}, from a newer release: upgrade affect",
+        )
+        spec = ModelSpec(
+            classes=tuple(described["classes"]),
+            features=typed_by_kind(FEATURE_SETS, described["features"], "features"),
+            windows=typed(WindowConfig, described["windows"], "windows"),
+            network=typed_by_kind(NETWORKS, described["network"], "network"),
+        )
+        classifier = Classifier(spec)
+        classifier.load_state_dict(load_file(folder / WEIGHTS))
+    except AffectError as error:
+        raise AffectError(f"cannot load the model in {folder}: {error}") from None
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        raise AffectError(f"the model in {folder} is damaged: {error!r}") from None
+    return classifier.eval()

@@ -1,0 +1,81 @@
+"""The one description of a data set that every reader gives."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affect.errors import AffectError, listing
+
+VOTES = "votes_"
+TRAIN, DEVEL, TEST = "train", "devel", "test"
+UNLABELLED = -1
+
+_DEFAULTS = {"start": np.nan, "end": np.nan, "label": "", "speaker": "", "fold": "", "split": ""}
+
+
+@dataclass(frozen=True, eq=False)
+class Manifest:
+    """A row per utterance.
+
+    Columns: `file` (as given), `path` (absolute), `start` and `end` (seconds, NaN for the file's
+    own), `label`, `speaker`, `fold` and `split` (empty where unknown), then `votes_<category>`
+    and any others, which describe the utterance.
+    """
+
+    name: str
+    layout: str
+    classes: tuple[str, ...]
+    table: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def has(self, column: str) -> bool:
+        return column in self.table and bool((self.table[column] != "").any())
+
+    def column(self, name: str) -> NDArray[Any]:
+        return self.table[name].to_numpy()
+
+    def targets(self) -> NDArray[np.int64]:
+        """Each row's class index, or UNLABELLED."""
+        return pd.Index(self.classes).get_indexer(pd.Index(self.table["label"])).astype(np.int64)
+
+    def vote_shares(self) -> NDArray[np.float32]:
+        """Each class's share of all votes. Votes for other categories leave a sum below one."""
+        missing = [VOTES + name for name in self.classes if VOTES + name not in self.table]
+        if missing:
+            raise AffectError(
+                f"regression needs listeners' votes, and {self.name} has no {', '.join(missing)}. "
+                "Add those columns, or set loss.objective=classification."
+            )
+        total = self.table.filter(regex=f"^{VOTES}").sum(axis=1).to_numpy()
+        unrated = self.column("file")[(total == 0) & (self.targets() != UNLABELLED)]
+        if len(unrated):
+            raise AffectError(f"regression needs votes for every clip:{listing(list(unrated))}")
+        votes = self.table[[VOTES + name for name in self.classes]].to_numpy(np.float32)
+        return np.asarray(votes / np.where(total > 0, total, 1)[:, None], dtype=np.float32)
+
+
+def build_manifest(
+    name: str,
+    layout: str,
+    root: Path,
+    rows: Iterable[Mapping[str, Any]],
+    class_order: Sequence[str] | None = None,
+) -> Manifest:
+    """Fill in what a reader left out. `file` is absolute or relative to `root`."""
+    table = pd.DataFrame([_DEFAULTS | dict(row) for row in rows])
+    if table.empty:
+        raise AffectError(f"{root}: found no utterances in {name}")
+    root = root.absolute()
+    table["path"] = [str(root / file.replace("\\", "/")) for file in table["file"]]
+    votes = table.filter(regex=f"^{VOTES}").columns
+    table[votes] = table[votes].fillna(0)
+    present = set(table["label"]) - {""}
+    classes = tuple(label for label in class_order or sorted(present) if label in present)
+    return Manifest(name, layout, classes, table)

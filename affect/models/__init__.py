@@ -1,0 +1,7 @@
+"""Frames -> logits."""
+
+from affect.models.base import NetworkConfig
+from affect.models.lstm import LstmConfig
+from affect.models.transformer import TransformerConfig
+
+NETWORKS: dict[str, type[NetworkConfig]] = {"lstm": LstmConfig, "transformer": TransformerConfig}

@@ -1,0 +1,34 @@
+"""What every network is: its settings, and padded frames -> logits."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+@dataclass(frozen=True)
+class NetworkConfig:
+    kind: str
+
+    # Whether a CPU with bf16 instructions trains this network faster in mixed precision.
+    gains_from_cpu_bf16: ClassVar[bool] = False
+
+    def build(self, width: int, classes: int, waveform: bool) -> nn.Module:
+        """A module of (frames, lengths) -> logits that ignores whatever lies in the padding."""
+        raise NotImplementedError
+
+
+def valid_steps(lengths: Tensor, steps: int) -> Tensor:
+    """(batch,) -> (batch, steps), true before each clip's end."""
+    return torch.arange(steps, device=lengths.device) < lengths[:, None]
+
+
+def stack_frames(frames: Tensor, lengths: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Zero the padding, then join every `count` neighbouring frames into one step."""
+    batch, steps, width = frames.shape
+    frames = frames * valid_steps(lengths, steps)[..., None]
+    if steps % count:
+        frames = functional.pad(frames, (0, 0, 0, -steps % count))
+    return frames.reshape(batch, -1, count * width), (lengths + count - 1) // count

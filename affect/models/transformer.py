@@ -1,0 +1,165 @@
+"""The self-attention model of Tarantino et al. (2019), section 3.5."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from affect.config import require
+from affect.models.base import NetworkConfig, stack_frames, valid_steps
+
+
+@dataclass(frozen=True)
+class TransformerConfig(NetworkConfig):
+    kind: str = "transformer"
+    layers: int = 2
+    d_model: int = 64
+    heads: int = 4
+    feedforward: int = 128
+    conv_channels: int = 8
+    dropout: float = 0.1
+    frames_per_step: int = 1
+
+    def __post_init__(self) -> None:
+        for key in ("layers", "d_model", "heads", "feedforward", "conv_channels"):
+            require(getattr(self, key) >= 1, f"model.{key} must be at least 1")
+        require(self.frames_per_step >= 1, "model.frames_per_step must be at least 1")
+        require(
+            self.d_model % 4 == 0 and self.d_model % self.heads == 0,
+            "model.d_model must be a multiple of 4 and of model.heads",
+        )
+        require(0 <= self.dropout < 1, "model.dropout is from 0 to below 1")
+
+    def build(self, width: int, classes: int, waveform: bool) -> nn.Module:
+        return SelfAttentionModel(self, width, classes, waveform)
+
+
+class WaveformEncoder(nn.Module):
+    """Six convolutions, each with max pooling: 320 samples (two frames) become one step."""
+
+    CHANNELS = (1, 16, 32, 32, 64, 64, 64)
+
+    def __init__(self) -> None:
+        super().__init__()
+        first, *rest = pairwise(self.CHANNELS)
+        convolutions = [nn.Conv1d(*first, kernel_size=31, stride=5, padding=15)]
+        convolutions += [nn.Conv1d(*channels, kernel_size=5, padding=2) for channels in rest]
+        for convolution in convolutions:
+            nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
+        self.convolutions = nn.ModuleList(convolutions)
+
+    def forward(self, frames: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        steps, lengths = stack_frames(frames, lengths, 2)
+        signal = steps.flatten(1)[:, None]  # (batch, 1, samples)
+        for convolution in self.convolutions:
+            signal = functional.max_pool1d(convolution(signal), 2).relu()
+            per_step = signal.shape[2] // steps.shape[1]
+            signal = signal * valid_steps(lengths * per_step, signal.shape[2])[:, None]
+        return signal.transpose(1, 2), lengths
+
+
+def positional_encoding(steps: int, d_model: int, device: torch.device) -> Tensor:
+    """(steps, d_model): sines in the even columns, cosines in the odd."""
+    rates = torch.exp(torch.arange(0, d_model, 2, device=device) * (-math.log(10000) / d_model))
+    angles = torch.arange(steps, device=device)[:, None] * rates
+    return torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1)
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, d_model: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.project = nn.Linear(d_model, 3 * d_model, bias=False)  # w_q, w_k, w_v
+        self.join = nn.Linear(d_model, d_model)
+
+    def forward(self, steps: Tensor, valid: Tensor) -> Tensor:
+        projected = self.project(steps).unflatten(2, (3, self.heads, -1))  # eq. 1
+        query, key, value = projected.permute(2, 0, 3, 1, 4)  # each (batch, heads, steps, d_k)
+        z = functional.scaled_dot_product_attention(
+            query, key, value, valid[:, None, None]
+        )  # eq. 2
+        joined: Tensor = self.join(z.transpose(1, 2).flatten(2))
+        return joined
+
+
+class EncoderLayer(nn.Module):
+    """Normalises before each branch, which trains on little data without a warm-up."""
+
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(config.d_model)
+        self.attention = SelfAttention(config.d_model, config.heads)
+        self.feedforward = nn.Sequential(
+            nn.LayerNorm(config.d_model),
+            nn.Linear(config.d_model, config.feedforward),
+            nn.ReLU(),
+            nn.Linear(config.feedforward, config.d_model),
+        )
+        self.dropout = config.dropout
+
+    def forward(self, steps: Tensor, valid: Tensor) -> Tensor:
+        steps = steps + self._drop(self.attention(self.norm(steps), valid))
+        return steps + self._drop(self.feedforward(steps))
+
+    def _drop(self, branch: Tensor) -> Tensor:
+        """One mask per window: a mask per step would cost as much as the layer on a CPU."""
+        if not self.training:
+            return branch
+        return branch * functional.dropout(torch.ones_like(branch[:, :1]), self.dropout)
+
+
+class ConvolutionHead(nn.Module):
+    """Two 2-D convolutions with max pooling over the attentional matrix, then a linear layer."""
+
+    def __init__(self, config: TransformerConfig, classes: int) -> None:
+        super().__init__()
+        channels = (1, config.conv_channels, 2 * config.conv_channels)
+        self.convolutions = nn.ModuleList(
+            nn.Conv2d(*pair, kernel_size=3, padding=1) for pair in pairwise(channels)
+        )
+        self.dropout = nn.Dropout(config.dropout)
+        self.output = nn.Linear(channels[-1] * config.d_model // 4, classes)
+
+    def forward(self, steps: Tensor, lengths: Tensor) -> Tensor:
+        # Rows are steps. Channels-last pooling is several times faster on a CPU.
+        image = steps[..., None].permute(0, 3, 1, 2)  # (batch, 1, steps, d_model)
+        for convolution in self.convolutions:
+            # Whole pairs of rows are kept, so a clip pools alike however far it is padded.
+            image = _zero_padding(image, lengths)
+            image = functional.pad(image, (0, 0, 0, image.shape[2] % 2))
+            image = convolution(image).contiguous(memory_format=torch.channels_last)
+            image, lengths = functional.max_pool2d(image, 2).relu(), (lengths + 1) // 2
+        mean = _zero_padding(image, lengths).sum(dim=2).flatten(1) / lengths[:, None]
+        logits: Tensor = self.output(self.dropout(mean))
+        return logits
+
+
+def _zero_padding(image: Tensor, lengths: Tensor) -> Tensor:
+    return image * valid_steps(lengths, image.shape[2])[:, None, :, None]
+
+
+class SelfAttentionModel(nn.Module):
+    def __init__(self, config: TransformerConfig, width: int, classes: int, waveform: bool) -> None:
+        super().__init__()
+        self.frames_per_step = config.frames_per_step
+        self.waveform = WaveformEncoder() if waveform else None
+        width = WaveformEncoder.CHANNELS[-1] if waveform else width
+        self.project = nn.Linear(width * config.frames_per_step, config.d_model)
+        self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.layers))
+        self.norm = nn.LayerNorm(config.d_model)
+        self.head = ConvolutionHead(config, classes)
+
+    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        if self.waveform is not None:
+            frames, lengths = self.waveform(frames, lengths)
+        steps, lengths = stack_frames(frames, lengths, self.frames_per_step)
+        steps = self.project(steps)  # (batch, steps, d_model)
+        steps = steps + positional_encoding(steps.shape[1], steps.shape[2], steps.device)
+        valid = valid_steps(lengths, steps.shape[1])
+        for layer in self.layers:
+            steps = layer(steps, valid)
+        logits: Tensor = self.head(self.norm(steps), lengths)
+        return logits

@@ -1,0 +1,20 @@
+"""What `affect train` does."""
+
+from pathlib import Path
+from typing import cast
+
+from affect.results import Result
+from affect.training.cross_validation import cross_validate
+from affect.training.experiment import Experiment
+from affect.training.hardware import choose_hardware
+from affect.training.run import Planner, Run, default_folder, refuse_foreign_folder
+
+
+def train_once(experiment: Experiment, out: Path | None) -> Result:
+    # Both can refuse, and should do so before the features are extracted.
+    choose_hardware(experiment)
+    if out:
+        refuse_foreign_folder(out)
+    plan = Planner().plan(experiment)
+    run = Run(plan, out or default_folder(plan))
+    return cast(Result, cross_validate([run])[run])

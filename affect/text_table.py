@@ -1,0 +1,19 @@
+"""Columns for a terminal."""
+
+from collections.abc import Sequence
+
+
+def align(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
+    """The first `text_columns` are flush left, and the rest, being numbers, flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if index < text_columns else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    )
+
+
+def percent(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{100 * fraction:.1f}"

@@ -1,0 +1,1 @@
+"""DataModules, the LightningModule, metrics, MLflow and cross-validation."""

@@ -1,0 +1,152 @@
+"""LightningDataModules: a corpus's split rule, windowing and balancing."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from pytorch_lightning import LightningDataModule
+from torch.utils.data import DataLoader
+
+from affect.config import require
+from affect.features.base import safe_deviation
+from affect.features.cache import CachedClips
+from affect.manifest import DEVEL, TEST, TRAIN, Manifest
+from affect.splits import DEFAULT_FOLDS, Fold, Split, SplitConfig, labelled_part, make_split
+from affect.training.batches import Batch, LengthSampler, WindowBatches
+from affect.training.experiment import Experiment
+from affect.windows import Indices, Windows, cut_windows
+
+_MOST_REPEATS = 10
+
+
+class SpeechDataModule(LightningDataModule):
+    """One fold of any data set. Balancing and statistics see its training part alone."""
+
+    def __init__(
+        self, experiment: Experiment, manifest: Manifest, clips: CachedClips, fold: Fold
+    ) -> None:
+        super().__init__()
+        self.experiment, self.manifest, self.clips, self.fold = experiment, manifest, clips, fold
+        self.labels = manifest.targets()
+        classes = len(manifest.classes)
+        self.clip_counts = np.bincount(self.labels[fold.train], minlength=classes)
+
+        self.train_rows = fold.train
+        if experiment.balance.oversample:
+            self.train_rows = fold.train.repeat(self.repeats()[self.labels[fold.train]])
+        self.train_windows = self._cut(self.train_rows)
+        self.validation_windows = self._cut(fold.validation)
+        window_labels = self.labels[self.train_rows[self.train_windows.clip]]
+        self.window_counts = np.bincount(window_labels, minlength=classes)
+
+    @classmethod
+    def split(cls, manifest: Manifest, config: SplitConfig) -> Split:
+        return make_split(manifest, config)
+
+    def repeats(self) -> Indices:
+        """Per class, how often an epoch holds each clip: about enough to even the classes."""
+        ratios = self.clip_counts.max() / np.maximum(self.clip_counts, 1)
+        return np.asarray(ratios.round().clip(1, _MOST_REPEATS), dtype=np.int64)
+
+    def class_weights(self) -> NDArray[np.float64]:
+        """Inverse to the number of windows (Tarantino et al., 3.7), and one on average."""
+        counts = self.window_counts
+        return np.asarray(counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1))
+
+    def statistics(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Each coefficient's mean and deviation over the frames that the normalisation names."""
+        normalisation, width = self.experiment.features.normalisation, self.clips.width
+        if normalisation == "signal":
+            return np.zeros(width), np.ones(width)
+        rows = self.fold.train
+        if normalisation == "neutral":
+            rows = rows[self.labels[rows] == neutral_class(self.experiment, self.manifest)]
+            require(len(rows) > 0, f"fold {self.fold.name} has no neutral clip to normalise by")
+        frames, offsets, lengths = self.clips.frames, self.clips.offsets, self.clips.lengths
+        # Sums about one real frame keep a constant column's deviation at exactly zero.
+        origin = frames[offsets[rows[0]]].astype(np.float64)
+        total, squares = np.zeros(width), np.zeros(width)
+        for row in rows:
+            shifted = frames[offsets[row] : offsets[row] + lengths[row]] - origin
+            total += shifted.sum(axis=0)
+            squares += np.einsum("tw,tw->w", shifted, shifted)
+        shift, square = total / lengths[rows].sum(), squares / lengths[rows].sum()
+        mean = origin + shift
+        return mean, safe_deviation(mean, np.sqrt(np.maximum(square - shift**2, 0)))
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        return self._loader(self.train_rows, self.train_windows, self.experiment.seed)
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        return self._loader(self.fold.validation, self.validation_windows, None)
+
+    def _cut(self, rows: Indices) -> Windows:
+        offsets, lengths = self.clips.offsets[rows], self.clips.lengths[rows]
+        return cut_windows(offsets, lengths, self.experiment.windows)
+
+    def _loader(self, rows: Indices, windows: Windows, seed: int | None) -> DataLoader[Batch]:
+        rows, classes = rows[windows.clip], len(self.manifest.classes)
+        if self.experiment.loss.objective == "regression":
+            targets = self.manifest.vote_shares()[rows]
+        else:
+            targets = np.eye(classes, dtype=np.float32)[self.labels[rows]]
+        weights = self.class_weights() if self.experiment.balance.loss_weights else np.ones(classes)
+
+        trainer, batch_size = self.trainer, self.experiment.trainer.batch_size
+        rank, world = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
+        on_gpu = trainer is not None and trainer.strategy.root_device.type == "cuda"
+        return DataLoader(
+            WindowBatches(self.clips, windows, targets, weights[self.labels[rows]].astype("f4")),
+            batch_size=None,
+            sampler=LengthSampler(windows.length, batch_size, seed, rank, world),
+            pin_memory=on_gpu,
+        )
+
+
+class IemocapDataModule(SpeechDataModule):
+    """Folds and validation take whole sessions, as each actor is heard in the partner's turns."""
+
+    @classmethod
+    def split(cls, manifest: Manifest, config: SplitConfig) -> Split:
+        sessions = len(set(manifest.column("session"))) if manifest.has("session") else 0
+        by_session = config.kind == "auto" and (config.folds or DEFAULT_FOLDS) <= sessions
+        return make_split(manifest, config, "session" if by_session else "speaker")
+
+
+class CompareDataModule(SpeechDataModule):
+    """The epoch is chosen on the development part, and the rarest class counts double."""
+
+    @classmethod
+    def split(cls, manifest: Manifest, config: SplitConfig) -> Split:
+        split = make_split(manifest, config)
+        train, devel, test = (labelled_part(manifest, part) for part in (TRAIN, DEVEL, TEST))
+        if config.kind != "auto" or not len(devel) or len(test):
+            return split
+        protocol = "the development part, on which the epoch was also chosen, so it is optimistic"
+        return replace(split, protocol=protocol, folds=[Fold(DEVEL, train, devel, devel)])
+
+    def repeats(self) -> Indices:
+        doubled = np.ones_like(self.clip_counts)
+        doubled[np.where(self.clip_counts > 0, self.clip_counts, np.inf).argmin()] = 2
+        return doubled
+
+    def class_weights(self) -> NDArray[np.float64]:
+        return self.repeats().astype(np.float64)
+
+
+_DATA_MODULES = {"iemocap": IemocapDataModule, "compare": CompareDataModule}
+
+
+def data_module_for(experiment: Experiment, manifest: Manifest) -> type[SpeechDataModule]:
+    name = manifest.layout if experiment.data.module == "auto" else experiment.data.module
+    return _DATA_MODULES.get(name, SpeechDataModule)
+
+
+def neutral_class(experiment: Experiment, manifest: Manifest) -> int:
+    names, neutral = [name.casefold() for name in manifest.classes], experiment.data.neutral_label
+    require(
+        neutral.casefold() in names,
+        f"features.normalisation=neutral needs a class '{neutral}', but the classes are "
+        f"{', '.join(manifest.classes)}. Set data.neutral_label or features.normalisation=train.",
+    )
+    return names.index(neutral.casefold())

@@ -1,0 +1,134 @@
+"""The typed description of one experiment."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+
+from affect.config import compose, require, typed, typed_by_kind
+from affect.corpora.settings import DataConfig
+from affect.errors import AffectError, suggestion
+from affect.features import FEATURE_SETS, FeatureSet
+from affect.models import NETWORKS, NetworkConfig
+from affect.splits import SplitConfig
+from affect.training.augment import AugmentConfig
+from affect.windows import WindowConfig
+
+PRECISIONS = {
+    "auto": "auto",
+    **dict.fromkeys(["32", "32-true"], "32-true"),
+    **dict.fromkeys(["16", "16-mixed"], "16-mixed"),
+    **dict.fromkeys(["bf16", "bf16-mixed"], "bf16-mixed"),
+}
+
+
+@dataclass(frozen=True)
+class BalanceConfig:
+    oversample: bool = False
+    loss_weights: bool = False
+
+
+@dataclass(frozen=True)
+class LossConfig:
+    objective: Literal["classification", "regression"] = "classification"
+    label_smoothing: float = 0.0
+
+    def __post_init__(self) -> None:
+        require(0 <= self.label_smoothing < 1, "loss.label_smoothing is from 0 to below 1")
+
+
+@dataclass(frozen=True)
+class TrainerConfig:
+    max_epochs: int = 50
+    batch_size: int = 32
+    learning_rate: float = 5e-4
+    weight_decay: float = 0.0
+    schedule: Literal["constant", "cosine"] = "constant"
+    gradient_clip: float | None = None
+    keep: Literal["best", "last"] = "best"
+    patience: int | None = None
+    accelerator: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    devices: int = 1
+    precision: str = "auto"
+
+    def __post_init__(self) -> None:
+        positive = ("max_epochs", "batch_size", "learning_rate", "gradient_clip", "patience")
+        for key in (*positive, "devices"):
+            value = getattr(self, key)
+            require(value is None or value > 0, f"trainer.{key} must be above 0")
+        require(self.weight_decay >= 0, "trainer.weight_decay cannot be negative")
+        require(
+            self.precision in PRECISIONS,
+            f"unknown trainer.precision '{self.precision}'. Use auto, 32, 16-mixed or bf16-mixed.",
+        )
+
+
+@dataclass(frozen=True)
+class _Top:
+    name: str
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require(0 <= self.seed < 2**32, "seed must be from 0 to 4294967295")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment(_Top):
+    data: DataConfig
+    split: SplitConfig
+    features: FeatureSet
+    windows: WindowConfig
+    model: NetworkConfig
+    balance: BalanceConfig
+    augment: AugmentConfig
+    loss: LossConfig
+    trainer: TrainerConfig
+
+    def with_data(self, path: str | Path) -> "Experiment":
+        return replace(self, data=replace(self.data, path=str(path)))
+
+    def to_yaml(self) -> str:
+        return yaml.safe_dump(asdict(self), sort_keys=False, allow_unicode=True)
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting under the key that overrides it."""
+        return dict(_flatten(asdict(self)))
+
+
+_SECTIONS: dict[str, type] = {
+    "data": DataConfig,
+    "split": SplitConfig,
+    "windows": WindowConfig,
+    "balance": BalanceConfig,
+    "augment": AugmentConfig,
+    "loss": LossConfig,
+    "trainer": TrainerConfig,
+}
+
+
+def load_experiment(experiment: str | Path, overrides: Iterable[str] = ()) -> Experiment:
+    tree = compose(experiment, overrides)
+    sections: dict[str, Any] = {
+        "features": typed_by_kind(FEATURE_SETS, tree.pop("features", {}), "features"),
+        "model": typed_by_kind(NETWORKS, tree.pop("model", {}), "model"),
+    }
+    for name, schema in _SECTIONS.items():
+        sections[name] = typed(schema, tree.pop(name, {}), name)
+    top = typed(_Top, {key: tree.pop(key) for key in ("name", "seed") if key in tree})
+    loaded = Experiment(name=top.name, seed=top.seed, **sections)
+    for key, _ in _flatten(tree):
+        # `epochs=3` most likely means a key inside some section.
+        inside = [known for known in loaded.flat() if known.endswith(key)]
+        hint = f"Did you mean '{inside[0]}'?" if inside else suggestion(key, loaded.flat())
+        raise AffectError(f"unknown setting '{key}'. {hint}")
+    return loaded
+
+
+def _flatten(tree: dict[str, Any]) -> Iterable[tuple[str, Any]]:
+    for section, value in tree.items():
+        if isinstance(value, dict):
+            yield from ((f"{section}.{key}", item) for key, item in value.items())
+        else:
+            yield str(section), value

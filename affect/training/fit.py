@@ -1,0 +1,62 @@
+"""Train one network on one fold."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any, cast
+
+import torch
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.strategies import DDPStrategy
+
+from affect.training.data import SpeechDataModule
+from affect.training.hardware import Hardware
+from affect.training.module import EmotionModule
+
+
+def fit(
+    data: SpeechDataModule, hardware: Hardware, callbacks: Sequence[Callback] = ()
+) -> EmotionModule:
+    settings = data.experiment.trainer
+    torch.manual_seed(data.experiment.seed)
+    module = EmotionModule(data)
+    # Spawned, since plain DDP would run the caller's whole program again for every device.
+    ddp = DDPStrategy(start_method="spawn", broadcast_buffers=False)
+    with _quiet_lightning(), TemporaryDirectory() as scratch:
+        trainer = Trainer(
+            accelerator=hardware.accelerator,
+            devices=hardware.devices,
+            strategy=ddp if hardware.devices > 1 else "auto",
+            precision=cast(Any, hardware.precision),
+            max_epochs=settings.max_epochs,
+            gradient_clip_val=settings.gradient_clip,
+            limit_val_batches=None if len(data.fold.validation) else 0,
+            num_sanity_val_steps=0,
+            use_distributed_sampler=False,
+            callbacks=list(callbacks),
+            logger=False,
+            enable_checkpointing=False,
+            enable_model_summary=False,
+            enable_progress_bar=False,
+            default_root_dir=scratch,
+        )
+        trainer.fit(module, data)
+    return module
+
+
+@contextmanager
+def _quiet_lightning() -> Iterator[None]:
+    """Its banners and tips are about choices that this package has already made."""
+    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)

@@ -1,0 +1,117 @@
+"""One fit, as a unit of work that any process can do. It reports through its folder alone."""
+
+import json
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from filelock import FileLock
+from pytorch_lightning import Callback, Trainer
+
+from affect.inference.model_folder import save_model
+from affect.manifest import UNLABELLED
+from affect.storage import read_json, write_json
+from affect.training.data import SpeechDataModule
+from affect.training.fit import fit
+from affect.training.hardware import choose_hardware
+from affect.training.module import EmotionModule, Epoch
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    data: SpeechDataModule
+    folder: Path
+
+    @property
+    def done(self) -> bool:
+        """The summary is written last."""
+        return (self.folder / "fit.json").is_file()
+
+    @property
+    def epochs(self) -> int:
+        return self.data.experiment.trainer.max_epochs
+
+    @property
+    def frames_per_epoch(self) -> int:
+        return int(self.data.train_windows.length.sum())
+
+    def summary(self) -> dict[str, Any]:
+        return dict(read_json(self.folder / "fit.json"))
+
+    def history(self) -> list[Epoch]:
+        """The epochs so far, also while the job runs."""
+        try:
+            lines = (self.folder / "epochs.jsonl").read_text().splitlines(keepends=True)
+        except FileNotFoundError:
+            return []
+        return [json.loads(line) for line in lines if line.endswith("\n")]
+
+    def probabilities(self, part: str) -> torch.Tensor:
+        """For the rows of `validation`, `test` or `unlabelled`."""
+        with np.load(self.folder / "probabilities.npz") as parts:
+            return torch.from_numpy(parts[part])
+
+
+class _EpochWriter(Callback):
+    def __init__(self, file: Path) -> None:
+        self.file = file
+
+    def on_train_epoch_start(self, trainer: Trainer, module: Any) -> None:
+        # The module sums up an epoch after the callbacks' own end-of-epoch hook.
+        self._write(trainer, module)
+
+    def on_train_end(self, trainer: Trainer, module: Any) -> None:
+        self._write(trainer, module)
+
+    def _write(self, trainer: Trainer, module: EmotionModule) -> None:
+        if trainer.is_global_zero and module.history:
+            with self.file.open("a") as lines:
+                lines.write(json.dumps(module.history[-1]) + "\n")
+
+
+def run_job(job: Job, threads: int) -> None:
+    job.folder.mkdir(parents=True, exist_ok=True)
+    all_threads = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        # A cluster may still be running this job for a command that was killed.
+        with FileLock(job.folder / ".lock"):
+            if not job.done:
+                _fit_and_predict(job)
+    finally:
+        torch.set_num_threads(all_threads)
+
+
+def _fit_and_predict(job: Job) -> None:
+    started, data = time.perf_counter(), job.data
+    shutil.rmtree(job.folder / "model", ignore_errors=True)
+    (job.folder / "epochs.jsonl").unlink(missing_ok=True)
+    hardware = choose_hardware(data.experiment)
+    module = fit(data, hardware, [_EpochWriter(job.folder / "epochs.jsonl")])
+    save_model(module.classifier, job.folder / "model")
+
+    # On one device however many trained, so each utterance is scored exactly once.
+    classifier, clips = module.classifier.to(hardware.accelerator), data.clips
+    parts = {
+        "validation": data.fold.validation,
+        "test": data.fold.test,
+        "unlabelled": np.flatnonzero(data.labels == UNLABELLED),
+    }
+    probabilities: dict[str, Any] = {
+        part: classifier.probabilities(clips.frames, clips.offsets[rows], clips.lengths[rows])
+        for part, rows in parts.items()
+        if len(rows)
+    }
+    np.savez(job.folder / "probabilities.npz", **probabilities)
+    summary = {
+        "kept_epoch": module.kept_epoch,
+        "seconds": round(time.perf_counter() - started, 1),
+        "hardware": hardware.description,
+        "devices": hardware.devices,
+        "trained_in": hardware.precision,
+    }
+    write_json(job.folder / "fit.json", summary)

@@ -1,0 +1,107 @@
+"""Finished jobs -> metrics.json, predictions.csv and the run's model."""
+
+import io
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from affect.csv_output import write_csv
+from affect.manifest import DEVEL, UNLABELLED, VOTES
+from affect.results import FORMAT_VERSION, METRICS, UTTERANCES, Result
+from affect.splits import labelled_part
+from affect.storage import write_json, write_text
+from affect.training.job import Job
+from affect.training.metrics import score
+from affect.training.run import Run
+from affect.windows import Indices
+
+_COLUMNS = ["file", "start", "end", "speaker", "fold", "label", "prediction"]
+
+
+def write_outputs(run: Run) -> Result:
+    manifest, first = run.plan.manifest, run.jobs[0]
+    tests = [_utterances(job, "test", job.data.fold.test) for job in run.fold_jobs]
+    parts = {"test": pd.concat(tests).sort_index()}
+    validation = first.data.fold.validation
+    if len(validation) and np.array_equal(validation, labelled_part(manifest, DEVEL)):
+        parts["development"] = _utterances(first, "validation", validation)
+    unlabelled = np.flatnonzero(manifest.targets() == UNLABELLED)
+    if len(unlabelled) and run.model_job:
+        parts["unlabelled"] = _utterances(run.model_job, "unlabelled", unlabelled)
+    if run.model_job:
+        shutil.copytree(run.model_job.folder / "model", run.folder / "model", dirs_exist_ok=True)
+
+    metrics = {
+        "format_version": FORMAT_VERSION,
+        "experiment": run.plan.experiment.name,
+        "data": manifest.name,
+        "seed": run.plan.experiment.seed,
+        "protocol": run.plan.split.protocol,
+        "folds": [fold_metrics(job) for job in run.fold_jobs],
+    }
+    return write_result(run.folder, manifest.classes, parts, metrics)
+
+
+def write_result(
+    folder: Path, classes: tuple[str, ...], parts: dict[str, pd.DataFrame], about: dict[str, Any]
+) -> Result:
+    """metrics.json comes last, and marks the run as finished."""
+    for part, name in (("test", "predictions.csv"), ("unlabelled", "blind_predictions.csv")):
+        if part in parts:
+            text, columns = io.StringIO(), _COLUMNS + [f"p_{name}" for name in classes]
+            write_csv(text, columns, parts[part][columns].to_dict("records"))
+            write_text(folder / name, text.getvalue())
+    stored = {
+        part: table.astype(object).where(table.notna(), None).to_dict("list")
+        for part, table in parts.items()
+    }
+    write_json(folder / UTTERANCES, stored, indent=None)
+    metrics = utterance_scores(parts["test"], classes) | {"classes": list(classes)}
+    if "development" in parts:
+        metrics["development"] = utterance_scores(parts["development"], classes)
+    write_json(folder / METRICS, metrics | about)
+    return Result.load(folder)
+
+
+def utterance_scores(table: pd.DataFrame, classes: tuple[str, ...]) -> dict[str, Any]:
+    probabilities = torch.tensor(table[[f"p_{name}" for name in classes]].to_numpy(np.float32))
+    labels = torch.tensor(pd.Index(classes).get_indexer(pd.Index(table["label"])))
+    return asdict(score(probabilities, labels)) | {
+        "utterances": len(table),
+        "speakers": len(set(table["speaker"]) - {""}),
+    }
+
+
+def fold_metrics(job: Job) -> dict[str, Any]:
+    manifest, fold = job.data.manifest, job.data.fold
+    scores = score(job.probabilities("test"), torch.from_numpy(job.data.labels[fold.test]))
+    speakers = {
+        f"{part}_speakers": sorted(set(manifest.column("speaker")[getattr(fold, part)]) - {""})
+        for part in ("train", "validation", "test")
+    }
+    return {
+        "fold": fold.name,
+        "uar": scores.uar,
+        "wa": scores.wa,
+        "loss": scores.loss,
+        "utterances": len(fold.test),
+        **job.summary(),
+        **speakers,
+        "epochs": job.history(),
+    }
+
+
+def _utterances(job: Job, part: str, rows: Indices) -> pd.DataFrame:
+    manifest, probabilities = job.data.manifest, job.probabilities(part).numpy()
+    table = manifest.table.iloc[rows]
+    return table.loc[:, ~table.columns.str.startswith(VOTES)].assign(
+        content=np.array(job.data.clips.keys)[rows],
+        fold=job.data.fold.name,
+        prediction=np.array(manifest.classes)[probabilities.argmax(axis=1)],
+        **{f"p_{name}": probabilities[:, i].tolist() for i, name in enumerate(manifest.classes)},
+    )

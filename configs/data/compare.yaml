@@ -1,0 +1,1 @@
+data: {path: compare, module: compare}

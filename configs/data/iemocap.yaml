@@ -1,0 +1,1 @@
+data: {path: iemocap, module: iemocap}

@@ -1,0 +1,2 @@
+# Tarantino et al., equation 4.
+features: {kind: raw, normalisation: signal}

@@ -1,0 +1,2 @@
+include: [trainer/compare]
+model: {layers: 1, attention_size: 2}

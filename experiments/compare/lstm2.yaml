@@ -1,0 +1,2 @@
+include: [trainer/compare]
+model: {layers: 2, attention_size: 0}

@@ -1,0 +1,2 @@
+include: [trainer/iemocap, features/egemaps]
+loss: {objective: classification}

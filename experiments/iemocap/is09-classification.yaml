@@ -1,0 +1,2 @@
+include: [trainer/iemocap, features/is09]
+loss: {objective: classification}

@@ -1,0 +1,2 @@
+include: [iemocap/is09-classification]
+data: {excited: replace}

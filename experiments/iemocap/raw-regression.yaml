@@ -1,0 +1,2 @@
+include: [trainer/iemocap, features/raw]
+loss: {objective: regression}
