@@ -33,7 +33,8 @@ def read_rows(
             if set(required) <= set(header):
                 return _body(path, header, grid, position + 1)
     first_rows = [next((row for row in grid if any(row)), []) for grid in grids]
-    found = ", ".join(max(first_rows, key=len, default=[]))[:200] or "nothing"
+    widest = max([[], *first_rows], key=len)
+    found = ", ".join(widest)[:200] or "nothing"
     raise AffectError(f"{path} needs the columns {' and '.join(required)}; it starts with {found}")
 
 

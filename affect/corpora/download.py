@@ -59,6 +59,7 @@ class LfsRepository:
         wanted = ["AudioWAV", *tables]
         self._git("clone", "--depth=1", "--no-checkout", self.url, str(clone))
         self._git("-C", str(clone), "lfs", "install", "--local")
+        self._git("-C", str(clone), "reset", "--quiet")  # so that the LFS attributes apply
         # Only these paths are checked out, so the video is never fetched.
         self._git("-C", str(clone), "checkout", "HEAD", "--", *wanted)
         require(

@@ -44,8 +44,7 @@ class Classifier(nn.Module):
 
     def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
         """(batch, frames, width), (batch,) -> logits (batch, classes)"""
-        logits: Tensor = self.network(self.normalise(frames), lengths)
-        return logits
+        return self.network(self.normalise(frames), lengths)
 
     @torch.inference_mode()
     def probabilities(self, frames: Frames, offsets: Indices, lengths: Indices) -> Tensor:

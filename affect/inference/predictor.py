@@ -60,7 +60,7 @@ class Predictor:
         self, files: Iterable[str | os.PathLike[str]]
     ) -> Iterator[Prediction | AffectError]:
         """Many files, batched and in order. An unreadable one gives its error in its place."""
-        names = map(os.fspath, files)
+        names = (os.fspath(file) for file in files)
         while group := list(islice(names, _FILES_PER_GROUP)):
             clips = list(map_on_all_cores(lambda f: self._frames(*decode(Path(f))), group))
             readable = [None if isinstance(clip, AffectError) else clip for clip in clips]

@@ -40,7 +40,7 @@ class AttentionPooling(nn.Module):
 
     def weights(self, states: Tensor, lengths: Tensor) -> Tensor:
         """(batch, steps, cells) -> alpha (batch, steps)"""
-        scores: Tensor = self.context(torch.tanh(self.project(states)))[..., 0]  # eq. 1
+        scores = self.context(torch.tanh(self.project(states)))[..., 0]  # eq. 1
         scores = scores.masked_fill(~valid_steps(lengths, states.shape[1]), -torch.inf)
         return scores.float().softmax(dim=1)  # eq. 2
 
@@ -79,5 +79,4 @@ class AttentionLstm(nn.Module):
             summary = states[torch.arange(len(states), device=states.device), lengths - 1]
         else:
             summary = self.attention(states, lengths)
-        logits: Tensor = self.head(summary)
-        return logits
+        return self.head(summary)

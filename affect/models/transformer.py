@@ -81,8 +81,7 @@ class SelfAttention(nn.Module):
         z = functional.scaled_dot_product_attention(
             query, key, value, valid[:, None, None]
         )  # eq. 2
-        joined: Tensor = self.join(z.transpose(1, 2).flatten(2))
-        return joined
+        return self.join(z.transpose(1, 2).flatten(2))
 
 
 class EncoderLayer(nn.Module):
@@ -133,8 +132,7 @@ class ConvolutionHead(nn.Module):
             image = convolution(image).contiguous(memory_format=torch.channels_last)
             image, lengths = functional.max_pool2d(image, 2).relu(), (lengths + 1) // 2
         mean = _zero_padding(image, lengths).sum(dim=2).flatten(1) / lengths[:, None]
-        logits: Tensor = self.output(self.dropout(mean))
-        return logits
+        return self.output(self.dropout(mean))
 
 
 def _zero_padding(image: Tensor, lengths: Tensor) -> Tensor:
@@ -161,5 +159,4 @@ class SelfAttentionModel(nn.Module):
         valid = valid_steps(lengths, steps.shape[1])
         for layer in self.layers:
             steps = layer(steps, valid)
-        logits: Tensor = self.head(self.norm(steps), lengths)
-        return logits
+        return self.head(self.norm(steps), lengths)

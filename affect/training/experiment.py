@@ -46,7 +46,6 @@ class TrainerConfig:
     learning_rate: float = 5e-4
     weight_decay: float = 0.0
     schedule: Literal["constant", "cosine"] = "constant"
-    gradient_clip: float | None = None
     keep: Literal["best", "last"] = "best"
     patience: int | None = None
     accelerator: Literal["auto", "cpu", "cuda", "mps"] = "auto"
@@ -54,8 +53,7 @@ class TrainerConfig:
     precision: str = "auto"
 
     def __post_init__(self) -> None:
-        positive = ("max_epochs", "batch_size", "learning_rate", "gradient_clip", "patience")
-        for key in (*positive, "devices"):
+        for key in ("max_epochs", "batch_size", "learning_rate", "patience", "devices"):
             value = getattr(self, key)
             require(value is None or value > 0, f"trainer.{key} must be above 0")
         require(self.weight_decay >= 0, "trainer.weight_decay cannot be negative")

@@ -31,7 +31,6 @@ def fit(
             strategy=ddp if hardware.devices > 1 else "auto",
             precision=cast(Any, hardware.precision),
             max_epochs=settings.max_epochs,
-            gradient_clip_val=settings.gradient_clip,
             limit_val_batches=None if len(data.fold.validation) else 0,
             num_sanity_val_steps=0,
             use_distributed_sampler=False,

@@ -55,6 +55,7 @@ class EmotionModule(LightningModule):
         self.kept_epoch = 0
         self._kept_weights: dict[str, Any] = {}
         self._train_loss = MeanMetric(nan_strategy="disable")
+        self._train_accuracy = MeanMetric(nan_strategy="disable")
         self._validation_clip = torch.from_numpy(data.validation_windows.clip)
         self._validation_labels = torch.from_numpy(data.labels[data.fold.validation])
 
@@ -67,6 +68,7 @@ class EmotionModule(LightningModule):
         logits = self.classifier.network(frames, lengths).float()
         loss = window_loss(logits, batch.targets, batch.weights, self.experiment.loss)
         self._train_loss.update(loss.detach())
+        self._train_accuracy.update(logits.argmax(dim=1) == batch.targets.argmax(dim=1))
         return loss
 
     def on_validation_epoch_start(self) -> None:
@@ -78,8 +80,10 @@ class EmotionModule(LightningModule):
         self._window_probabilities[batch.windows] = logits.softmax(dim=1)
 
     def on_train_epoch_end(self) -> None:
-        epoch = {"train_loss": self._train_loss.compute().item()}
-        self._train_loss.reset()
+        epoch = {}
+        for name, mean in (("train_loss", self._train_loss), ("train_wa", self._train_accuracy)):
+            epoch[name] = mean.compute().item()
+            mean.reset()
         if not math.isfinite(epoch["train_loss"]):
             raise AffectError("the training loss is no longer finite: lower trainer.learning_rate")
         validated = len(self._validation_labels) > 0
@@ -114,8 +118,7 @@ class EmotionModule(LightningModule):
             self.parameters(),
             settings.learning_rate,
             weight_decay=settings.weight_decay,
-            # Lightning cannot clip gradients for a fused optimizer under mixed precision.
-            **({"foreach": True} if settings.gradient_clip else {"fused": True}),
+            fused=True,
         )
         if settings.schedule == "constant":
             return optimizer

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+AFFECT := $(BIN)/affect
+INSTALLED := $(VENV)/.installed
+PORT ?= 5000
+MLFLOW_TRACKING_URI ?= sqlite:///mlruns/mlflow.db
+
+EXPERIMENTS := $(patsubst experiments/%.yaml,%,$(wildcard experiments/*.yaml experiments/*/*.yaml))
+WITH_DATA = $(if $(DATA),--data "$(DATA)") $(if $(OUT),--out "$(OUT)") $(ARGS)
+
+.PHONY: help install demo test lint emodb dashboard benchmark $(EXPERIMENTS)
+
+help: ## list the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@echo; echo 'Each experiment is a target too. All take DATA=PATH, OUT=DIR and ARGS="key=value ...":'
+	@printf '  %s\n' $(EXPERIMENTS)
+
+install: $(INSTALLED) ## set up .venv (every other target does this too)
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+demo: $(INSTALLED) ## both papers' pipelines on synthetic voices
+	@$(BIN)/python -m affect.demo
+
+test: $(INSTALLED) ## run the tests
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: $(INSTALLED) ## style, types and import layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+emodb: $(INSTALLED) ## both models on EmoDB, downloaded if AFFECT_DATA lacks it
+	@corpus="$$($(AFFECT) download emodb)" && for model in lstm transformer; do \
+		$(AFFECT) train $$model --data "$$corpus" split.folds=5 $(ARGS) || exit; done
+
+dashboard: $(INSTALLED) ## serve MLflow on localhost
+	MLFLOW_DISABLE_TELEMETRY=true $(BIN)/mlflow server --host 127.0.0.1 --port $(PORT) --workers 1 \
+		--backend-store-uri "$(MLFLOW_TRACKING_URI)" --no-serve-artifacts
+
+benchmark: $(INSTALLED) ## time an epoch beside plain Lightning, on EmoDB or DATA
+	@$(BIN)/python benchmarks/epoch.py "$(or $(DATA),$$($(AFFECT) download emodb))"
+
+$(EXPERIMENTS): $(INSTALLED)
+	@$(AFFECT) train $@ $(WITH_DATA)

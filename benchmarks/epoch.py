@@ -1,0 +1,143 @@
+"""Time a training epoch beside a plain Lightning version of the same network.
+
+    python benchmarks/epoch.py CORPUS [EXPERIMENT ...]
+
+The plain version has a per-item Dataset that copies each window and pads it to full size, and it
+trains in fp32 with torch's default AdamW. It gets its features in memory and already normalised,
+and does no augmentation, while ours does all that its experiment asks for.
+"""
+
+import logging
+import sys
+import time
+import warnings
+from dataclasses import replace
+from statistics import median
+
+import numpy as np
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from affect.splits import Fold
+from affect.text_table import align
+from affect.training.data import SpeechDataModule
+from affect.training.experiment import load_experiment
+from affect.training.fit import fit
+from affect.training.hardware import Hardware, choose_hardware, cpu_has_bf16
+from affect.training.module import EmotionModule
+from affect.training.run import Planner
+
+EXPERIMENTS = [
+    "lstm",
+    "transformer",
+    "compare/lstm1-attention2-balanced",
+    "iemocap/is09-classification",
+]
+EPOCHS, ROUNDS = 3, 3
+Item = tuple[Tensor, int, int]
+
+
+class PlainWindows(Dataset[Item]):
+    def __init__(self, data: SpeechDataModule, module: EmotionModule) -> None:
+        windows, self.size = data.train_windows, data.experiment.windows.size
+        self.labels = data.labels[data.train_rows[windows.clip]].tolist()
+        self.windows = [
+            module.classifier.normalise(torch.tensor(data.clips.frames[start : start + length]))
+            for start, length in zip(windows.start, windows.length, strict=True)
+        ]
+
+    def __len__(self) -> int:
+        return len(self.windows)
+
+    def __getitem__(self, index: int) -> Item:
+        window = self.windows[index]
+        padded = torch.zeros(self.size, window.shape[1])
+        padded[: len(window)] = window
+        return padded, len(window), self.labels[index]
+
+
+class PlainModule(LightningModule):
+    def __init__(self, network: torch.nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def training_step(self, batch: tuple[Tensor, Tensor, Tensor], index: int) -> Tensor:
+        frames, lengths, labels = batch
+        return torch.nn.functional.cross_entropy(self.network(frames, lengths), labels)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(self.parameters(), 5e-4)
+
+
+class Stopwatch(Callback):
+    def __init__(self) -> None:
+        self.marks: list[float] = []
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if module.device.type == "cuda":
+            torch.cuda.synchronize()
+        self.marks.append(time.perf_counter())
+
+    def seconds(self) -> list[float]:
+        """Of each epoch after the first, which warms up."""
+        return np.diff(self.marks).tolist()
+
+
+def time_ours(data: SpeechDataModule, hardware: Hardware) -> list[float]:
+    watch = Stopwatch()
+    fit(data, hardware, [watch])
+    return watch.seconds()
+
+
+def time_plain(data: SpeechDataModule, hardware: Hardware) -> list[float]:
+    ours, watch = EmotionModule(data), Stopwatch()
+    loader = DataLoader(PlainWindows(data, ours), data.experiment.trainer.batch_size, shuffle=True)
+    Trainer(
+        accelerator=hardware.accelerator,
+        devices=1,
+        max_epochs=EPOCHS,
+        callbacks=[watch],
+        logger=False,
+        enable_checkpointing=False,
+        enable_model_summary=False,
+        enable_progress_bar=False,
+    ).fit(PlainModule(ours.classifier.network), loader)
+    return watch.seconds()
+
+
+def main(corpus: str, *experiments: str) -> None:
+    logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", module="pytorch_lightning")
+    planner = Planner()
+    rows = [["experiment", "default", "plain s", "ours s", "ratio", "in fp32", "in mixed"]]
+    for name in experiments or EXPERIMENTS:
+        experiment = load_experiment(name, [f"trainer.max_epochs={EPOCHS}"]).with_data(corpus)
+        plan, none = planner.plan(experiment), np.arange(0)
+        everything = Fold("all", np.arange(len(plan.manifest)), none, none)
+        data = SpeechDataModule(experiment, plan.manifest, plan.clips, everything)
+        hardware = choose_hardware(experiment)
+        mixed = hardware.precision if hardware.precision != "32-true" else "bf16-mixed"
+        precisions = ["32-true", mixed][
+            : 2 if hardware.accelerator != "cpu" or cpu_has_bf16() else 1
+        ]
+        times: dict[str, list[float]] = {key: [] for key in ("plain", *precisions)}
+        for _ in range(ROUNDS):  # in turns, so that a busy spell hits both sides
+            times["plain"] += time_plain(data, hardware)
+            for precision in precisions:
+                times[precision] += time_ours(data, replace(hardware, precision=precision))
+        plain, ours = median(times["plain"]), median(times[hardware.precision])
+        ratios = [
+            f"{plain / median(times[key]):.1f}x" if key in times else "-"
+            for key in (hardware.precision, "32-true", mixed)
+        ]
+        rows.append([name, hardware.precision, f"{plain:.2f}", f"{ours:.2f}", *ratios])
+    print(f"{hardware.description}; median of {ROUNDS * (EPOCHS - 1)} epochs")
+    print(align(rows, text_columns=2))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    main(*sys.argv[1:])

@@ -1,0 +1,76 @@
+import csv
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from affect.cli import main
+from affect.corpora import DataConfig, read_corpus
+from affect.corpora.synthetic import make_compare, make_iemocap
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    """No test touches the user's cache, corpora or MLflow store."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AFFECT_CACHE", str(home / "cache"))
+        patch.setenv("AFFECT_DATA", str(home / "data"))
+        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{home}/mlruns/mlflow.db")
+        patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+        patch.chdir(home)
+        yield home
+
+
+@pytest.fixture(scope="session")
+def iemocap(tmp_path_factory):
+    return make_iemocap(tmp_path_factory.mktemp("iemocap"), turns=5, seconds=(0.4, 1.2))
+
+
+@pytest.fixture(scope="session")
+def compare(tmp_path_factory):
+    return make_compare(tmp_path_factory.mktemp("compare"), speakers=2, seconds=0.6)
+
+
+@pytest.fixture(scope="session")
+def rows(iemocap):
+    """The synthetic voices as rows of a user's table: 80 clips, 4 classes, 10 speakers."""
+    table = read_corpus(DataConfig(str(iemocap))).table
+    return [{"file": r.path, "label": r.label, "speaker": r.speaker} for r in table.itertuples()]
+
+
+@pytest.fixture
+def write_table(tmp_path):
+    def write(rows, name="table.csv"):
+        with (tmp_path / name).open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, list(rows[0]))
+            writer.writeheader()
+            writer.writerows(rows)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def run_cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def program():
+    def find(name):
+        path = shutil.which(name)
+        if path is None:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        return path
+
+    return find

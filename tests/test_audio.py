@@ -1,0 +1,72 @@
+import av
+import numpy as np
+import pytest
+
+from affect import AffectError
+from affect.audio import decode, from_array, resample
+
+
+def tone(rate, hertz=440, seconds=0.5):
+    return (0.5 * np.sin(2 * np.pi * hertz * np.arange(int(rate * seconds)) / rate)).astype("f4")
+
+
+def encode(path, codec, rate, channels, layout):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate, layout=layout)
+        frame = av.AudioFrame.from_ndarray(channels.T.reshape(1, -1).copy(), "flt", layout)
+        frame.sample_rate = rate
+        container.mux(stream.encode(frame) + stream.encode(None))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "rate", "layout"),
+    [
+        ("a.wav", "pcm_s16le", 16000, "mono"),
+        ("é %d: b.wav", "pcm_s24le", 96000, "stereo"),
+        ("a.wav", "pcm_f32le", 44100, "7.1"),
+        ("a.wav", "pcm_mulaw", 8000, "mono"),
+        ("a.flac", "flac", 22050, "stereo"),
+        ("a.mp3", "libmp3lame", 44100, "stereo"),
+        ("a.m4a", "aac", 44100, "mono"),
+        ("a.webm", "libopus", 48000, "stereo"),
+        ("a.ogg", "libopus", 48000, "mono"),
+    ],
+)
+def test_formats_give_the_same_tone(tmp_path, name, codec, rate, layout):
+    channels = np.tile(tone(rate), (av.AudioLayout(layout).nb_channels, 1))
+    samples = resample(*decode(encode(tmp_path / name, codec, rate, channels, layout)), 16000)
+    assert len(samples) == pytest.approx(8000, abs=600)
+    middle = samples[2000:6000]
+    assert np.abs(np.fft.rfft(middle)).argmax() * 4 == 440
+    assert middle.std() == pytest.approx(0.5 / np.sqrt(2), rel=0.06)
+
+
+def test_channels_are_averaged(tmp_path):
+    channels = np.stack([tone(8000), 0 * tone(8000)])
+    samples, _ = decode(encode(tmp_path / "a.wav", "pcm_f32le", 8000, channels, "stereo"))
+    np.testing.assert_allclose(samples, tone(8000) / 2)
+
+
+def test_resampling_keeps_time_and_removes_what_would_alias():
+    down = resample(tone(44100), 44100, 8000)
+    np.testing.assert_allclose(down[50:-50], tone(8000)[50:-50], atol=1e-3)
+    assert np.abs(resample(tone(16000, 6000), 16000, 8000)[50:-50]).max() < 1e-3
+    assert len(resample(np.ones(1, "f4"), 48000, 8000)) == 1
+
+
+@pytest.mark.parametrize("content", [b"", b"not audio at all", b"RIFF\x24\0\0\0WAVEfmt "])
+def test_what_is_not_audio_is_named(tmp_path, content):
+    (tmp_path / "bad.wav").write_bytes(content)
+    with pytest.raises(AffectError, match=r"bad\.wav"):
+        decode(tmp_path / "bad.wav")
+
+
+def test_arrays_of_any_type_and_orientation():
+    pcm = np.array([-32768, 0, 16384, 8192], np.int16)
+    same = [pcm, pcm / 32768, pcm.astype("i4") << 16, (pcm // 256 + 128).astype("u1")]
+    for array in [*same, np.stack([pcm, pcm]), np.stack([pcm, pcm]).T]:
+        assert from_array(array).tolist() == [-1, 0, 0.5, 0.25]
+    for bad, cause in [([], "empty"), ([0.1, np.nan], "NaN"), ([1, 2], "int64")]:
+        with pytest.raises(AffectError, match=cause):
+            from_array(bad)

@@ -1,0 +1,92 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from affect import AffectError
+from affect.config import EXPERIMENTS, shipped
+from affect.training import hardware
+from affect.training.experiment import load_experiment
+
+
+@pytest.mark.parametrize("name", shipped(EXPERIMENTS))
+def test_every_shipped_experiment_loads_and_survives_being_saved(name, tmp_path):
+    experiment = load_experiment(name)
+    (tmp_path / "config.yaml").write_text(experiment.to_yaml())
+    assert load_experiment(tmp_path / "config.yaml") == experiment
+    assert experiment.name == name
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("trainer.max_epoch=3", "Did you mean 'trainer.max_epochs'"),
+        ("trianer.max_epochs=3", "Did you mean 'trainer.max_epochs'"),
+        ("epochs=3", "Did you mean 'trainer.max_epochs'"),
+        ("model.cell=3", "Did you mean 'model.cells'"),
+        ("sead=1", "Did you mean 'seed'"),
+        ("model.kind=lsmt", "Did you mean 'lstm'"),
+        ("features=is9", "Did you mean 'is09'"),
+        ("split.folds=many", "split.folds.*many"),
+        ("split.kind=rand", "split.kind.*random"),
+        ("split.folds=1", "at least 2"),
+        ("split=3", "is a section"),
+        ("windows.step=900", "skipped"),
+        ("trainer.precision=8", "bf16-mixed"),
+        ("features.bands=400", "band empty"),
+        ("seed", "key=value"),
+    ],
+)
+def test_mistakes_are_named(override, message):
+    with pytest.raises(AffectError, match=message):
+        load_experiment("lstm", [override])
+
+
+def test_overrides_are_typed_and_can_swap_a_fragment():
+    overrides = ["trainer.learning_rate=5e-4", "features=egemaps", "model.kind=transformer"]
+    experiment = load_experiment("lstm", [*overrides, "trainer.patience=null", "seed=010"])
+    assert (experiment.trainer.learning_rate, experiment.trainer.patience) == (0.0005, None)
+    assert (experiment.features.width, experiment.model.heads, experiment.seed) == (88, 4, 10)
+
+
+@given(st.lists(st.sampled_from(["${", "}", "\\", "oc.env:HOME", "[a]", "$", " "]), min_size=1))
+def test_text_is_never_interpolated(pieces):
+    text = "".join(pieces)
+    assert load_experiment("lstm", [f"data.speaker_pattern={text}"]).data.speaker_pattern == text
+
+
+def test_a_users_file_builds_on_a_shipped_one(tmp_path):
+    (tmp_path / "calls.csv").touch()
+    (tmp_path / "mine.yaml").write_text(
+        "include: lstm\nmodel: {layers: 2}\ndata: {path: calls.csv}"
+    )
+    mine, base = load_experiment(tmp_path / "mine.yaml"), load_experiment("lstm")
+    assert (mine.name, mine.model.layers, mine.trainer) == ("mine", 2, base.trainer)
+    assert mine.data.path == str(tmp_path / "calls.csv")
+    for text, message in [("include: mine.yaml", "includes itself"), ("a: [", "not valid YAML")]:
+        (tmp_path / "mine.yaml").write_text(text)
+        with pytest.raises(AffectError, match=message):
+            load_experiment(tmp_path / "mine.yaml")
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "gpus", "bf16", "expected"),
+    [
+        ("lstm", "auto", 1, True, ("cuda", "bf16-mixed")),
+        ("lstm", "auto", 1, False, ("cuda", "16-mixed")),
+        ("lstm", "32", 1, True, ("cuda", "32-true")),
+        ("lstm", "auto", 0, True, ("cpu", "bf16-mixed")),
+        ("lstm", "auto", 0, False, ("cpu", "32-true")),
+        ("lstm", "16-mixed", 0, False, ("cpu", "32-true")),
+        ("transformer", "auto", 0, True, ("cpu", "32-true")),
+        ("transformer", "16", 0, True, ("cpu", "bf16-mixed")),
+    ],
+)
+def test_device_and_precision(monkeypatch, name, asked, gpus, bf16, expected):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "a GPU")
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: bf16)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(hardware, "cpu_has_bf16", lambda: bf16)
+    chosen = hardware.choose_hardware(load_experiment(name, [f"trainer.precision={asked}"]))
+    assert (chosen.accelerator, chosen.precision) == expected

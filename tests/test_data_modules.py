@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from affect import AffectError
+from affect.features.cache import CachedClips
+from affect.manifest import build_manifest
+from affect.splits import Fold
+from affect.training.data import CompareDataModule, IemocapDataModule
+from affect.training.experiment import load_experiment
+
+# Label, frames, and the value of each frame's first coefficient.
+TRAIN = [("sad", 4, 9), ("neutral", 2, 1), ("neutral", 2, 3), *[("angry", 8, 5)] * 3]
+HELD_OUT = [("neutral", 4, 1000), ("sad", 50, -1000)]
+
+
+@pytest.fixture
+def data_module(tmp_path):
+    labels, lengths, values = map(np.array, zip(*TRAIN, *HELD_OUT, strict=True))
+    frames = np.stack([values.repeat(lengths), np.full(lengths.sum(), 0.1)], axis=1)
+    frames.astype("f4").tofile(tmp_path / "frames")
+    clips = CachedClips(tmp_path / "frames", 2, [], lengths.cumsum() - lengths, lengths)
+    manifest = build_manifest("m", "t", tmp_path, [{"file": "f", "label": str(x)} for x in labels])
+    fold = Fold("1", np.arange(6), np.array([6]), np.array([7]))
+
+    def build(module, *overrides):
+        experiment = load_experiment(
+            "compare/lstm1", ["windows.size=4", "windows.step=2", *overrides]
+        )
+        return module(experiment, manifest, clips, fold)
+
+    return build
+
+
+def epoch(loader):
+    """Windows per class, and each class's loss weight: angry, neutral, sad."""
+    labels = np.concatenate([batch.targets.argmax(dim=1) for batch in loader])
+    weights = np.concatenate([batch.weights for batch in loader])
+    return np.bincount(labels).tolist(), [weights[labels == n][0] for n in range(3)]
+
+
+@pytest.mark.parametrize("oversample", [False, True])
+@pytest.mark.parametrize("weights", [False, True])
+def test_compare_doubles_the_rarest_class_on_each_switch(data_module, oversample, weights):
+    switches = f"balance.oversample={oversample}", f"balance.loss_weights={weights}"
+    data = data_module(CompareDataModule, *switches)
+    assert epoch(data.train_dataloader()) == ([9, 2, 1 + oversample], [1, 1, 1 + weights])
+    assert len(data.validation_windows) == 1
+
+
+def test_iemocap_weights_come_from_window_counts(data_module):
+    data = data_module(IemocapDataModule, "balance.loss_weights=true")
+    assert epoch(data.train_dataloader())[1] == pytest.approx([12 / 3 / 9, 12 / 3 / 2, 12 / 3 / 1])
+    data = data_module(IemocapDataModule, "balance.oversample=true")
+    assert epoch(data.train_dataloader())[0] == [9, 4, 3]
+
+
+def test_statistics_come_from_the_training_part_before_oversampling(data_module):
+    mean, deviation = data_module(CompareDataModule, "balance.oversample=true").statistics()
+    # 4 nines, 2 ones, 2 threes and 24 fives. The constant column is left unscaled.
+    assert mean == pytest.approx([164 / 32, 0.1])
+    assert deviation == pytest.approx([(944 / 32 - (164 / 32) ** 2) ** 0.5, 1])
+
+
+def test_neutral_normalisation_equation_3(data_module):
+    neutral = "features.normalisation=neutral"
+    mean, deviation = data_module(IemocapDataModule, neutral).statistics()
+    assert (mean[0], deviation[0]) == (2, 1)
+    with pytest.raises(AffectError, match=r"data\.neutral_label"):
+        data_module(IemocapDataModule, neutral, "data.neutral_label=calm").statistics()

@@ -1,0 +1,89 @@
+import io
+
+import pandas as pd
+import pytest
+
+from affect import AffectError
+from affect.corpora.table import read_table
+from affect.csv_output import write_csv
+
+CLEAN = """\
+file,label,speaker,start,end,votes_no,room
+a/é.wav,no,007,0.5,1.25,3,NA
+a/b.wav,NA,7,,,1,hall
+c.wav,no,7,,,0,hall
+"""
+AS_PEOPLE_SAVE_IT = {
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";").replace("0.5", "0,5").replace("1.25", "1,25"),
+    "title and empty rows": "My study, 2026\n\n" + CLEAN.replace("hall\n", "hall\n,,,,,,\n\n"),
+    "spaces and capitals": CLEAN.replace("file,label", " File , LABEL").replace(",no,7", ", No ,7"),
+    "windows paths": CLEAN.replace("a/", "a\\"),
+    "trailing delimiters": CLEAN.replace("\n", ",\n"),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(text, encoding="utf-8"):
+        (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+        return read_table(tmp_path / "t.csv")
+
+    return write_and_read
+
+
+def test_text_stays_text(read, tmp_path):
+    manifest = read(CLEAN)
+    first = manifest.table.iloc[0]
+    assert manifest.classes == ("NA", "no")
+    assert (first.file, first.path) == ("a/é.wav", str(tmp_path / "a/é.wav"))
+    assert (first.speaker, first.start, first.end, first.room) == ("007", 0.5, 1.25, "NA")
+    assert manifest.column("votes_no").tolist() == [3, 1, 0]
+
+
+@pytest.mark.parametrize("form", AS_PEOPLE_SAVE_IT)
+def test_saved_forms_read_alike(read, form):
+    tables = [read(text).table.drop(columns="file") for text in (AS_PEOPLE_SAVE_IT[form], CLEAN)]
+    pd.testing.assert_frame_equal(*tables)
+
+
+def test_xlsx(read, tmp_path):
+    sheet = pd.read_csv(
+        io.StringIO(CLEAN), dtype={"speaker": str}, na_values="", keep_default_na=False
+    )
+    sheet.to_excel(tmp_path / "t.xlsx", index=False)
+    pd.testing.assert_frame_equal(read_table(tmp_path / "t.xlsx").table, read(CLEAN).table)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "needs the columns file and label"),
+        ("name,mood\na,b", "starts with name, mood"),
+        ("file,label\n", "no utterances"),
+        ("file,label,Label\na,b,c", "more than one 'label'"),
+        ("file,label\na,b,c", "row 2: more cells"),
+        ("file,label\na,x\nb,\n,y", "(?s)row 3: the label is empty.*row 4: the file is empty"),
+        ("file,label,speaker\na,x,1\nb,y,", "row 3: the speaker is empty"),
+        ("file,label\na,x\na,y", "row 3: repeats the clip of row 2"),
+        ("file,label,start,end\na,x,2,1", "row 2: end 1 is not after"),
+        ("file,label,start\na,x,0:05", "row 2: start '0:05' is not a number"),
+        ("file,label,split\na,x,eval", "row 2: split 'eval'"),
+    ],
+)
+def test_mistakes_are_named(read, text, message):
+    with pytest.raises(AffectError, match=message):
+        read(text)
+
+
+def test_another_encoding_is_refused_not_garbled(read):
+    with pytest.raises(AffectError, match="UTF-8"):
+        read(CLEAN, "cp1252")
+
+
+def test_formulas_are_written_as_text():
+    out, values = io.StringIO(), ["=1+1", "@a", "-1", "-x", "a=b", -0.5, float("nan")]
+    write_csv(out, ["v", "n"], [{"v": value, "n": 0} for value in values])
+    written = [line.removesuffix(",0") for line in out.getvalue().splitlines()[1:]]
+    assert written == ["'=1+1", "'@a", "-1", "'-x", "a=b", "-0.5", ""]
