@@ -54,6 +54,6 @@ def batch_by_length(
 ) -> list[Indices]:
     """Batches of near-equal size whose members have like lengths, so that little is padded."""
     # Jitter changes who shares a batch from one epoch to the next.
-    keys = lengths * shuffle.uniform(0.92, 1.08, len(lengths)) if shuffle else lengths
+    keys = lengths * shuffle.uniform(0.95, 1.05, len(lengths)) if shuffle else lengths
     batches = np.array_split(np.argsort(keys, kind="stable"), -(-len(lengths) // batch_size))
     return [batches[i] for i in shuffle.permutation(len(batches))] if shuffle else batches

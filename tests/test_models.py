@@ -91,7 +91,9 @@ def test_the_papers_lstm_has_table_1():
 
 def test_raw_audio_goes_through_six_convolutions():
     network = TransformerConfig().build(160, 4, waveform=True)
-    assert sum(isinstance(module, nn.Conv1d) for module in network.modules()) == 6
+    assert [layer.kernel_size[1] for layer in network.waveform.convolutions] == [1] * 6
+    steps, lengths = network.waveform(torch.randn(1, 500, 160), torch.tensor([301]))
+    assert (steps.shape, lengths.item()) == ((1, 250, 64), 151)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """What every network is: its settings, and padded frames -> logits."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -12,8 +11,9 @@ from torch.nn import functional
 class NetworkConfig:
     kind: str
 
-    # Whether a CPU with bf16 instructions trains this network faster in mixed precision.
-    gains_from_cpu_bf16: ClassVar[bool] = False
+    def gains_from_cpu_bf16(self, waveform: bool) -> bool:
+        """Whether a CPU with bf16 instructions trains this network faster in mixed precision."""
+        return False
 
     def build(self, width: int, classes: int, waveform: bool) -> nn.Module:
         """A module of (frames, lengths) -> logits that ignores whatever lies in the padding."""

@@ -1,7 +1,6 @@
 """The attention LSTM of Gorrostieta et al. (2018). The defaults are their Table 1."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -20,13 +19,14 @@ class LstmConfig(NetworkConfig):
     keep_probability: float = 0.7
     frames_per_step: int = 1
 
-    gains_from_cpu_bf16: ClassVar[bool] = True
-
     def __post_init__(self) -> None:
         for key in ("layers", "cells", "dense_units", "frames_per_step"):
             require(getattr(self, key) >= 1, f"model.{key} must be at least 1")
         require(self.attention_size >= 0, "model.attention_size must be 0 (off) or more")
         require(0 < self.keep_probability <= 1, "model.keep_probability is above 0, at most 1")
+
+    def gains_from_cpu_bf16(self, waveform: bool) -> bool:
+        return True
 
     def build(self, width: int, classes: int, waveform: bool) -> nn.Module:
         return AttentionLstm(self, width, classes)

@@ -33,32 +33,37 @@ class TransformerConfig(NetworkConfig):
         )
         require(0 <= self.dropout < 1, "model.dropout is from 0 to below 1")
 
+    def gains_from_cpu_bf16(self, waveform: bool) -> bool:
+        # With fewer steps, or the narrow waveform convolutions, the casts cost what bf16 saves.
+        return self.frames_per_step == 1 and not waveform
+
     def build(self, width: int, classes: int, waveform: bool) -> nn.Module:
         return SelfAttentionModel(self, width, classes, waveform)
 
 
 class WaveformEncoder(nn.Module):
-    """Six convolutions, each with max pooling: 320 samples (two frames) become one step."""
+    """Six 1-D convolutions, each with max pooling: 320 samples (two frames) become one step."""
 
     CHANNELS = (1, 16, 32, 32, 64, 64, 64)
 
     def __init__(self) -> None:
         super().__init__()
         first, *rest = pairwise(self.CHANNELS)
-        convolutions = [nn.Conv1d(*first, kernel_size=31, stride=5, padding=15)]
-        convolutions += [nn.Conv1d(*channels, kernel_size=5, padding=2) for channels in rest]
+        convolutions = [nn.Conv2d(*first, (31, 1), stride=(5, 1), padding=(15, 0))]
+        convolutions += [nn.Conv2d(*channels, (5, 1), padding=(2, 0)) for channels in rest]
         for convolution in convolutions:
             nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
         self.convolutions = nn.ModuleList(convolutions)
 
     def forward(self, frames: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         steps, lengths = stack_frames(frames, lengths, 2)
-        signal = steps.flatten(1)[:, None]  # (batch, 1, samples)
+        # As an image of one column, since only 2-D layers have the fast channels-last kernels.
+        signal = steps.flatten(1)[..., None, None].permute(0, 3, 1, 2)  # (batch, 1, samples, 1)
         for convolution in self.convolutions:
-            signal = functional.max_pool1d(convolution(signal), 2).relu()
-            per_step = signal.shape[2] // steps.shape[1]
-            signal = signal * valid_steps(lengths * per_step, signal.shape[2])[:, None]
-        return signal.transpose(1, 2), lengths
+            signal = convolution(signal).contiguous(memory_format=torch.channels_last)
+            signal = functional.max_pool2d(signal, (2, 1)).relu()
+            signal = _zero_padding(signal, lengths * (signal.shape[2] // steps.shape[1]))
+        return signal[..., 0].transpose(1, 2), lengths
 
 
 def positional_encoding(steps: int, d_model: int, device: torch.device) -> Tensor:
@@ -77,11 +82,12 @@ class SelfAttention(nn.Module):
 
     def forward(self, steps: Tensor, valid: Tensor) -> Tensor:
         projected = self.project(steps).unflatten(2, (3, self.heads, -1))  # eq. 1
-        query, key, value = projected.permute(2, 0, 3, 1, 4)  # each (batch, heads, steps, d_k)
-        z = functional.scaled_dot_product_attention(
-            query, key, value, valid[:, None, None]
-        )  # eq. 2
-        return self.join(z.transpose(1, 2).flatten(2))
+        qkv = projected.permute(2, 0, 3, 1, 4)  # (3, batch, heads, steps, d_k)
+        # On a CPU, attention is the one part that is slower in bf16.
+        with torch.autocast("cpu", enabled=False):
+            query, key, value = qkv.float() if qkv.is_cpu else qkv
+            z = functional.scaled_dot_product_attention(query, key, value, valid[:, None, None])
+        return self.join(z.transpose(1, 2).flatten(2))  # z is eq. 2
 
 
 class EncoderLayer(nn.Module):

@@ -1,6 +1,7 @@
 """Train one network on one fold."""
 
 import logging
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,10 @@ from pytorch_lightning.strategies import DDPStrategy
 from affect.training.data import SpeechDataModule
 from affect.training.hardware import Hardware
 from affect.training.module import EmotionModule
+
+# Lightning sets this for the sake of forking, which is not used here. With it, torch asks the
+# driver for GPUs again at every optimiser step.
+os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
 
 
 def fit(

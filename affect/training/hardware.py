@@ -52,8 +52,8 @@ def _precision(accelerator: str, asked: str, experiment: Experiment) -> str:
         return asked if asked != "auto" else "16-mixed"
     if asked == "auto":
         # A rule and not a timing, so that the same command gives the same result.
-        faster = cpu_has_bf16() and experiment.model.gains_from_cpu_bf16
-        return "bf16-mixed" if faster else "32-true"
+        gains = experiment.model.gains_from_cpu_bf16(experiment.features.kind == "raw")
+        return "bf16-mixed" if gains and cpu_has_bf16() else "32-true"
     if asked != "32-true" and not cpu_has_bf16():
         # Emulated bf16 is several times slower, and oneDNN's LSTM fails in it.
         log.warning("This CPU has no bf16 instructions, so training runs in fp32.")
