@@ -6,14 +6,17 @@ INSTALLED := $(VENV)/.installed
 PORT ?= 5000
 MLFLOW_TRACKING_URI ?= sqlite:///mlruns/mlflow.db
 
-EXPERIMENTS := $(patsubst experiments/%.yaml,%,$(wildcard experiments/*.yaml experiments/*/*.yaml))
+EXPERIMENTS := $(filter-out batches/%,\
+	$(patsubst experiments/%.yaml,%,$(wildcard experiments/*.yaml experiments/*/*.yaml)))
+STUDIES := compare-table2 compare-search iemocap-table1 iemocap-table2 iemocap-table3 \
+	iemocap-table4 iemocap-windows iemocap-labels
 WITH_DATA = $(if $(DATA),--data "$(DATA)") $(if $(OUT),--out "$(OUT)") $(ARGS)
 
-.PHONY: help install demo test lint emodb dashboard benchmark $(EXPERIMENTS)
+.PHONY: help install demo test lint emodb dashboard benchmark batch $(STUDIES) $(EXPERIMENTS)
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
-	@echo; echo 'Each experiment is a target too. All take DATA=PATH, OUT=DIR and ARGS="key=value ...":'
+	@echo; echo 'Tables, batches and these experiments take DATA=PATH, OUT=DIR and ARGS="key=value ...":'
 	@printf '  %s\n' $(EXPERIMENTS)
 
 install: $(INSTALLED) ## set up .venv (every other target does this too)
@@ -45,6 +48,20 @@ dashboard: $(INSTALLED) ## serve MLflow on localhost
 
 benchmark: $(INSTALLED) ## time an epoch beside plain Lightning, on EmoDB or DATA
 	@$(BIN)/python benchmarks/epoch.py "$(or $(DATA),$$($(AFFECT) download emodb))"
+
+batch: $(INSTALLED) ## run BATCH=FILE
+	@$(AFFECT) batch "$(or $(BATCH),$(error Name the batch: make batch BATCH=FILE))" $(WITH_DATA)
+
+compare-table2: ## Gorrostieta et al.: Table 2, Figures 2 and 3, blind predictions
+compare-search: ## Gorrostieta et al.: the search of section 3.3
+iemocap-table1: ## Tarantino et al.: features x classification and regression
+iemocap-table2: ## Tarantino et al.: by sex, and scripted or improvised
+iemocap-table3: ## Tarantino et al.: by agreement level
+iemocap-table4: ## Tarantino et al.: excited in place of happy
+iemocap-windows: ## Tarantino et al.: Figure 4, window sizes x steps
+iemocap-labels: ## Tarantino et al.: Figures 2 and 3, the listeners' agreement
+$(STUDIES): $(INSTALLED)
+	@$(AFFECT) paper $@ $(WITH_DATA)
 
 $(EXPERIMENTS): $(INSTALLED)
 	@$(AFFECT) train $@ $(WITH_DATA)

@@ -10,6 +10,8 @@ from affect.errors import AffectError
 
 Samples = NDArray[np.float32]
 
+# From the lowest sample to the highest: less than one step of 16-bit audio.
+SILENT_RANGE = 2.0**-16
 _MOST_CHANNELS = 32
 _FFMPEG_OPTIONS = {
     # Otherwise a playlist posing as audio could make FFmpeg open URLs.

@@ -4,7 +4,7 @@ import argparse
 import json
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import affect
@@ -41,22 +41,45 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="affect", description="Recognise emotion in speech.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    train = commands.add_parser("train", help="cross-validate, then fit a final model")
-    train.add_argument("experiment", help="a YAML file, or a shipped name: lstm, transformer, ...")
-    train.add_argument("items", nargs="*", metavar="key=value", help="such as split.folds=10")
-    train.add_argument("--data", metavar="PATH", help="a corpus, class subfolders or a table")
-    train.add_argument("--out", metavar="DIR", help="default: runs/EXPERIMENT-DATA")
-    train.set_defaults(run=_train)
+    def command(
+        run: Callable[[argparse.Namespace], int | None], text: str
+    ) -> argparse.ArgumentParser:
+        added = commands.add_parser(run.__name__.strip("_"), help=text, description=text)
+        added.set_defaults(run=run)
+        return added
 
-    predict = commands.add_parser("predict", help="run a saved model on recordings")
+    for run, text, subject, choices in (
+        (_train, "cross-validate, then fit a final model", "experiment", "lstm, transformer"),
+        (_batch, "many experiments x seeds x folds", "batch", "iemocap-table1"),
+        (_paper, "a table or figure of the two papers", "study", "compare-table2, iemocap-table1"),
+    ):
+        trains = command(run, text)
+        either = "a" if run is _paper else "a YAML file or a"
+        trains.add_argument(subject, help=f"{either} shipped name, such as {choices}")
+        trains.add_argument("items", nargs="*", metavar="key=value", help="such as split.folds=10")
+        trains.add_argument("--data", metavar="PATH", help="a corpus, class subfolders or a table")
+        trains.add_argument("--out", metavar="DIR", help="default: a folder under runs/")
+        if run is not _train:
+            trains.add_argument("--slurm", action="store_true", help="run the jobs on a cluster")
+
+    check = command(_check, "describe a data set and its problems")
+    check.add_argument("path", help="a corpus, class subfolders or a table")
+    check.add_argument("items", nargs="*", metavar="key=value", help="data.* and split.* settings")
+
+    compare = command(_compare, "which run is better, and how sure")
+    compare.add_argument("items", nargs="+", metavar="DIR", help="runs, or a batch's folders")
+
+    fuse = command(_fuse, "average the probabilities of finished runs")
+    fuse.add_argument("items", nargs="+", metavar="DIR", help="runs on the same data and folds")
+    fuse.add_argument("--out", metavar="DIR", required=True)
+
+    predict = command(_predict, "run a saved model on recordings")
     predict.add_argument("items", nargs="+", metavar="AUDIO", help="files, or folders of them")
     predict.add_argument("--model", metavar="DIR", required=True, help="a run or model folder")
     predict.add_argument("--format", choices=["table", "csv", "json"], default="table")
-    predict.set_defaults(run=_predict)
 
-    download = commands.add_parser("download", help="get a public corpus, checksummed")
+    download = command(_download, "get a public corpus, checksummed")
     download.add_argument("name", choices=["emodb", "ravdess", "crema-d"])
-    download.set_defaults(run=_download)
     return parser
 
 
@@ -69,6 +92,58 @@ def _train(arguments: argparse.Namespace) -> None:
 
     result = affect.train(arguments.experiment, arguments.data, arguments.out, arguments.items)
     print(describe_result(result))
+
+
+def _batch(arguments: argparse.Namespace) -> None:
+    from affect.batch.description import load_batch
+    from affect.batch.runner import run_batch
+
+    batch = load_batch(arguments.batch, arguments.data, arguments.items)
+    done = run_batch(batch, _folder(arguments.out), arguments.slurm)
+    if done.finished:
+        table = done.table()
+        table.write(done.folder / "summary")
+        print(f"{table.text()}\nSaved in {done.folder}")
+    done.raise_failures()
+
+
+def _paper(arguments: argparse.Namespace) -> None:
+    from affect.papers.studies import run_study
+
+    products, folder = run_study(
+        arguments.study, arguments.data, _folder(arguments.out), arguments.items, arguments.slurm
+    )
+    print(*(table.text() for table in products.tables.values()), f"Saved in {folder}", sep="\n\n")
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    from affect.corpora import read_corpus
+    from affect.data_summary import describe_data
+    from affect.training.experiment import load_experiment
+
+    settings = load_experiment("lstm", arguments.items).with_data(arguments.path)
+    text, can_train = describe_data(read_corpus(settings.data), settings.split)
+    print(text)
+    return int(not can_train)
+
+
+def _compare(arguments: argparse.Namespace) -> None:
+    from affect.comparison import compare, find_runs
+
+    print(compare([runs for folder in arguments.items for runs in find_runs(Path(folder))]))
+
+
+def _fuse(arguments: argparse.Namespace) -> None:
+    from affect.batch.fusion import fuse
+    from affect.results import Result
+    from affect.summary import describe_result
+
+    results = [Result.load(Path(folder)) for folder in arguments.items]
+    print(describe_result(fuse(results, Path(arguments.out).expanduser())))
+
+
+def _folder(text: str | None) -> Path | None:
+    return Path(text).expanduser() if text else None
 
 
 def _predict(arguments: argparse.Namespace) -> int:

@@ -20,6 +20,7 @@ _PACKAGE = Path(__file__).parent
 _SHIPPED = _PACKAGE if (_PACKAGE / "experiments").is_dir() else _PACKAGE.parent
 EXPERIMENTS = _SHIPPED / "experiments"
 FRAGMENTS = _SHIPPED / "configs"
+BATCHES = EXPERIMENTS / "batches"
 
 
 def require(holds: bool, message: str) -> None:
@@ -29,14 +30,15 @@ def require(holds: bool, message: str) -> None:
 
 def shipped(folder: Path) -> dict[str, Path]:
     paths = sorted(folder.rglob("*.yaml"))
+    paths = [path for path in paths if (BATCHES in path.parents) == (folder == BATCHES)]
     return {path.relative_to(folder).with_suffix("").as_posix(): path for path in paths}
 
 
 def compose(experiment: str | Path, overrides: Iterable[str] = ()) -> Tree:
     """An experiment's includes, then its own keys, then the overrides, merged in that order."""
     known = shipped(EXPERIMENTS)
-    path = _locate(str(experiment), Path(), known)
-    own = _read(path)
+    path = locate(str(experiment), Path(), known)
+    own = read_yaml(path)
     name = str(experiment) if str(experiment) in known else path.stem
     tree = _merge(_expand(path), {"name": own.get("name", name)})
     for override in overrides:
@@ -75,7 +77,7 @@ def _literal(value: Any) -> Any:
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
-def _locate(name: str, folder: Path, known: Mapping[str, Path]) -> Path:
+def locate(name: str, folder: Path, known: Mapping[str, Path]) -> Path:
     if name in known:
         return known[name]
     if (folder / name).is_file():
@@ -83,9 +85,10 @@ def _locate(name: str, folder: Path, known: Mapping[str, Path]) -> Path:
     raise AffectError(f"'{name}' is neither a file nor a shipped name. {suggestion(name, known)}")
 
 
-def _read(path: Path) -> Tree:
+def read_yaml(path: Path, as_text: bool = False) -> Tree:
+    """With `as_text`, every value stays as it was typed."""
     try:
-        tree = yaml.safe_load(path.read_bytes())
+        tree = yaml.load(path.read_bytes(), yaml.BaseLoader if as_text else yaml.SafeLoader)
     except yaml.YAMLError as error:
         raise AffectError(f"{path} is not valid YAML: {error}") from None
     require(isinstance(tree, dict), f"{path} must hold 'key: value' settings")
@@ -94,11 +97,11 @@ def _read(path: Path) -> Tree:
 
 def _expand(path: Path, parents: tuple[Path, ...] = ()) -> Tree:
     require(path.resolve() not in parents, f"{path} includes itself")
-    own, tree = _read(path), Tree()
+    own, tree = read_yaml(path), Tree()
     includes = own.pop("include", None) or []
     known = shipped(EXPERIMENTS) | shipped(FRAGMENTS)
     for name in includes if isinstance(includes, list) else [includes]:
-        included = _locate(str(name), path.parent, known)
+        included = locate(str(name), path.parent, known)
         tree = _merge(tree, _expand(included, (*parents, path.resolve())))
     data = own.get("data")
     if isinstance(data, dict) and data.get("path"):

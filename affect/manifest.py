@@ -41,6 +41,12 @@ class Manifest:
     def column(self, name: str) -> NDArray[Any]:
         return self.table[name].to_numpy()
 
+    @property
+    def slices(self) -> list[str]:
+        """The columns that only describe an utterance."""
+        own = {"file", "path", *_DEFAULTS}
+        return [name for name in self.table if name not in own and not name.startswith(VOTES)]
+
     def targets(self) -> NDArray[np.int64]:
         """Each row's class index, or UNLABELLED."""
         return pd.Index(self.classes).get_indexer(pd.Index(self.table["label"])).astype(np.int64)

@@ -5,7 +5,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from affect.config import require
 from affect.errors import AffectError
@@ -13,6 +15,9 @@ from affect.storage import read_json
 
 FORMAT_VERSION = 1
 METRICS, UTTERANCES = "metrics.json", "utterances.json"
+PARTS = ("test", "development", "unlabelled")
+# The floor under a probability whose logarithm is taken.
+LEAST_PROBABILITY = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +54,25 @@ class Result:
     def classes(self) -> list[str]:
         return list(self.metrics["classes"])
 
-    @cached_property
+    @property
     def predictions(self) -> pd.DataFrame:
         """The rows of predictions.csv, with each utterance's path and slices too."""
         return self.utterances("test")
 
     def utterances(self, part: str) -> pd.DataFrame:
-        """`test`, `development` or `unlabelled`. Empty if the run has no such part."""
-        return pd.DataFrame(_read(self.folder / UTTERANCES).get(part))
+        """One of PARTS. It is empty if the run has no such part."""
+        return self._parts.get(part, pd.DataFrame())
+
+    def scores(self, part: str) -> dict[str, Any]:
+        """Of `test` or `development`."""
+        return self.metrics if part == "test" else self.metrics[part]
+
+    def probabilities(self, utterances: pd.DataFrame) -> NDArray[np.float64]:
+        return utterances[[f"p_{name}" for name in self.classes]].to_numpy(float)
+
+    @cached_property
+    def _parts(self) -> dict[str, pd.DataFrame]:
+        return {part: pd.DataFrame(rows) for part, rows in _read(self.folder / UTTERANCES).items()}
 
 
 def _read(path: Path) -> Any:

@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import cast
 
+from affect.report.page import write_report
 from affect.results import Result
+from affect.storage import exclusive
 from affect.training.cross_validation import cross_validate
 from affect.training.experiment import Experiment
 from affect.training.hardware import choose_hardware
@@ -16,5 +18,7 @@ def train_once(experiment: Experiment, out: Path | None) -> Result:
     if out:
         refuse_foreign_folder(out)
     plan = Planner().plan(experiment)
-    run = Run(plan, out or default_folder(plan))
-    return cast(Result, cross_validate([run])[run])
+    folder = out or default_folder(plan)
+    with exclusive(folder):
+        run = Run(plan, folder)
+        return cast(Result, cross_validate([run], write_report)[run])

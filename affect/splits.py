@@ -1,6 +1,7 @@
 """Manifest -> folds in which no speaker is on two sides."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -24,6 +25,8 @@ class SplitConfig:
     kind: Literal["auto", "speaker", "random"] = "auto"
     folds: int | None = None
     validation: float = 0.15
+    # Names of the folds to run, with commas between them. The default is all.
+    only: str | None = None
 
     def __post_init__(self) -> None:
         require(self.folds is None or self.folds >= 2, "split.folds must be at least 2")
@@ -47,6 +50,13 @@ class Split:
     # The fit on all the data. None where there is one given split, whose model is the final one.
     final: Fold | None
 
+    def sides(self, rows: int) -> Iterator[NDArray[Any]]:
+        """For each fold, the part that each row is in, or an empty string."""
+        for fold in self.folds:
+            side = np.full(rows, "", dtype=object)
+            side[fold.train], side[fold.validation], side[fold.test] = TRAIN, DEVEL, TEST
+            yield side
+
 
 def make_split(manifest: Manifest, config: SplitConfig, group: str = "speaker") -> Split:
     """The data's own split if it has one, else k folds that keep each `group` whole."""
@@ -65,8 +75,18 @@ def make_split(manifest: Manifest, config: SplitConfig, group: str = "speaker") 
             )
     else:
         split = _k_fold(manifest, config, None if config.kind == "random" else group)
+    if config.only:
+        split = _keep_only(split, [name.strip() for name in config.only.split(",")])
     _check_training_classes(manifest, split)
     return split
+
+
+def _keep_only(split: Split, names: list[str]) -> Split:
+    known = [fold.name for fold in split.folds]
+    for name in names:
+        require(name in known, f"there is no fold '{name}'. The folds are {', '.join(known)}.")
+    folds = [fold for fold in split.folds if fold.name in names]
+    return Split(f"{split.protocol}, fold {', '.join(names)} only", folds, split.final)
 
 
 def labelled_part(manifest: Manifest, part: str) -> Indices:

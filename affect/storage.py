@@ -1,8 +1,25 @@
 """Write files so that a reader, or a run that was killed, never meets half of one."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
+
+from affect.errors import AffectError
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise AffectError(f"another command is writing to {folder}") from None
+    with held:
+        yield
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,21 +1,28 @@
 """A finished run in a few lines of text."""
 
+from typing import Any
+
 from affect.results import Result
-from affect.text_table import align, percent
+from affect.text_table import align, with_interval
 
 
 def describe_result(result: Result) -> str:
     metrics = result.metrics
-    rows = [["fold", "utterances", "UAR", "WA"]]
-    for fold in metrics["folds"]:
-        rows.append(
-            [fold["fold"], str(fold["utterances"]), percent(fold["uar"]), percent(fold["wa"])]
-        )
     lines = [f"{result.name} on {metrics['data']}: {metrics['protocol']}"]
     if len(metrics["folds"]) > 1:
-        lines.append(align(rows))
-    lines.append(
-        f"UAR {percent(result.uar)}  WA {percent(result.wa)}  "
-        f"({metrics['utterances']} utterances, {len(result.classes)} classes)"
-    )
-    return "\n".join([*lines, f"Saved in {result.folder}"])
+        rows = [
+            [fold["fold"], str(fold["utterances"]), _score(fold, "uar"), _score(fold, "wa")]
+            for fold in metrics["folds"]
+        ]
+        lines.append(align([["fold", "utterances", "UAR", "WA"], *rows]))
+    lines += [
+        f"UAR {_score(metrics, 'uar')}  WA {_score(metrics, 'wa')}",
+        f"{metrics['utterances']} utterances, {len(result.classes)} classes; "
+        f"95% intervals from resampling {metrics['resampled']}",
+        f"Report: {result.folder / 'report.html'}",
+    ]
+    return "\n".join(lines)
+
+
+def _score(scores: dict[str, Any], key: str) -> str:
+    return with_interval(scores[key], *scores[f"{key}_interval"])

@@ -13,7 +13,7 @@ from affect.audio import decode
 from affect.corpora.synthetic import MANNERS, Voice, write_wav
 from affect.features import Mel, Raw, Smile, extraction
 from affect.features.cache import FeatureCache
-from affect.features.extraction import cache_features
+from affect.features.extraction import Recordings
 from affect.manifest import build_manifest
 
 SPEECH = Voice(120, 1, 1).say(MANNERS["ang"], 1, np.random.default_rng(0)).astype("f4")
@@ -77,7 +77,7 @@ def clips(tmp_path, monkeypatch):
 
 
 def assert_fresh(manifest, features):
-    cached = cache_features(manifest, features)
+    cached = Recordings(manifest).features(features)
     for path, offset, length in zip(
         manifest.column("path"), cached.offsets, cached.lengths, strict=True
     ):
@@ -134,7 +134,7 @@ def test_frames_are_not_copied_to_other_processes(clips):
 
 def test_segments_and_bad_files(clips, tmp_path):
     def extract(*rows):
-        return cache_features(build_manifest("t", "table", tmp_path, rows), Mel())
+        return Recordings(build_manifest("t", "table", tmp_path, rows)).features(Mel())
 
     cached = extract({"file": "0.wav", "start": 0.25, "end": 0.75})
     expected = Mel().extract(decode(tmp_path / "0.wav")[0][4000:12000], 16000)

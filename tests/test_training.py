@@ -98,7 +98,7 @@ def test_mlflow_has_a_parent_and_a_child_per_fold(result):
         for tag in ("mlflow.source.git.commit", "data_fingerprint", "hardware", "trained_in"):
             assert run.data.tags[tag]
     artifacts = {item.path for item in client.list_artifacts(parent.info.run_id)}
-    assert {"config.yaml", "predictions.csv", "metrics.json", "model"} <= artifacts
+    assert {"config.yaml", "predictions.csv", "metrics.json", "model", "report.html"} <= artifacts
 
 
 @pytest.mark.parametrize(

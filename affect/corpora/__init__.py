@@ -9,6 +9,7 @@ from affect.config import require
 from affect.corpora import compare, crema_d, emodb, folders, iemocap, ravdess
 from affect.corpora.files import data_home
 from affect.corpora.settings import DataConfig
+from affect.corpora.stand_ins import as_compare, as_iemocap, first_speakers
 from affect.corpora.table import read_table
 from affect.errors import AffectError, listing
 from affect.manifest import Manifest
@@ -22,9 +23,13 @@ READERS: list[Callable[[Path, DataConfig], Manifest | None]] = [
     ravdess.read,
     folders.read,
 ]
+_OR_STAND_IN = (
+    "Pass its folder with --data (DATA= for make). For a public stand-in, run "
+    "'affect download crema-d' and pass crema-d."
+)
 _WHERE_TO_GET = {
-    "iemocap": "IEMOCAP is licensed by USC's SAIL laboratory. Pass its folder with --data.",
-    "compare": "ComParE 2018 is licensed by the challenge's organisers. Pass it with --data.",
+    "iemocap": f"IEMOCAP is licensed by USC at https://sail.usc.edu/iemocap/. {_OR_STAND_IN}",
+    "compare": f"ComParE 2018 is licensed by its organisers at compare.openaudio.eu. {_OR_STAND_IN}",
     **{name: f"Get it with: affect download {name}" for name in ("emodb", "crema-d", "ravdess")},
 }
 
@@ -44,13 +49,21 @@ def locate(path: str | None) -> Path:
 def read_corpus(config: DataConfig) -> Manifest:
     path = locate(config.path)
     manifest = _read_folder(path, config) if path.is_dir() else read_table(path)
+    if manifest.layout == "crema-d" and config.stand_in != "none":
+        manifest = (as_compare if config.stand_in == "compare" else as_iemocap)(manifest)
     require(
-        len(manifest.classes) >= 2,
-        f"{path} needs at least two classes, but has only: {', '.join(manifest.classes) or 'none'}",
+        config.excited != "replace" or "excitement" in manifest.classes,
+        f"data.excited=replace needs IEMOCAP itself: {manifest.name} has no excited class",
     )
     if config.speaker_pattern:
         speakers = _speakers_from_paths(list(manifest.column("file")), config.speaker_pattern)
         manifest = replace(manifest, table=manifest.table.assign(speaker=speakers))
+    if config.max_speakers:
+        manifest = first_speakers(manifest, config.max_speakers)
+    require(
+        len(manifest.classes) >= 2,
+        f"{path} needs at least two classes, but has only: {', '.join(manifest.classes) or 'none'}",
+    )
     return manifest
 
 

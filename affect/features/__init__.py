@@ -9,5 +9,6 @@ FEATURE_SETS: dict[str, type[FeatureSet]] = {
     "mel": Mel,
     "is09": Smile,
     "egemaps": Smile,
+    "compare16": Smile,
     "raw": Raw,
 }

@@ -88,7 +88,7 @@ class FeatureCache:
 
     def locate(self, keys: list[str]) -> CachedClips:
         entries = self.entries()
-        offsets, lengths = np.array([entries[key] for key in keys], dtype=np.int64).T
+        offsets, lengths = np.array([entries[key] for key in keys], np.int64).reshape(-1, 2).T
         return CachedClips(self._frames, self._width, keys, offsets, lengths)
 
     def _write_index(self, entries: Mapping[str, tuple[int, int]]) -> None:

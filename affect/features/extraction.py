@@ -21,52 +21,66 @@ _BYTES_PER_WRITE = 128 << 20
 _END_SLACK_SECONDS = 0.5
 
 
-def cache_features(manifest: Manifest, features: FeatureSet) -> CachedClips:
-    """Extract what the cache lacks. Every bad file is named in one error."""
-    cache = FeatureCache(features)
-    paths, starts, ends = (manifest.column(name).tolist() for name in ("path", "start", "end"))
-    digests = _digest_files(paths)
-    keys = [
-        hashlib.sha256(f"{digests[path]} {start} {end}".encode()).hexdigest()[:32]
-        for path, start, end in zip(paths, starts, ends, strict=True)
-    ]
-    cached = cache.entries()
-    wanted: dict[str, Segments] = defaultdict(dict)
-    for key, path, start, end in zip(keys, paths, starts, ends, strict=True):
-        if key not in cached:
-            wanted[path][key] = (start, end)
-    if wanted:
-        _extract_into(cache, features, wanted)
-    return cache.locate(keys)
+class Recordings:
+    """A data set's audio. Each clip is known by its content, which is hashed once."""
 
+    def __init__(self, manifest: Manifest) -> None:
+        self.paths: list[str] = manifest.column("path").tolist()
+        self._spans = manifest.table[["start", "end"]].to_numpy(float).tolist()
+        # Path -> why it cannot be used.
+        self.problems: dict[str, str] = {}
+        digests = {path: self._digest(path) for path in dict.fromkeys(self.paths)}
+        self._keys = [
+            hashlib.sha256(f"{digests[path]} {start} {end}".encode()).hexdigest()[:32]
+            for path, (start, end) in zip(self.paths, self._spans, strict=True)
+        ]
 
-def _digest_files(paths: list[str]) -> dict[str, str]:
-    digests, problems = {}, []
-    for path in dict.fromkeys(paths):
+    def features(self, features: FeatureSet) -> CachedClips:
+        """Every clip's frames, extracting what the cache lacks."""
+        _, clips = self.readable_features(features)
+        if self.problems:
+            problems = listing(list(self.problems.values()))
+            raise AffectError(f"fix or remove these {len(self.problems)} file(s):{problems}")
+        return clips
+
+    def readable_features(self, features: FeatureSet) -> tuple[list[int], CachedClips]:
+        """The rows whose files can be read, and their frames. The rest go into `problems`."""
+        cache = FeatureCache(features)
+        cached = cache.entries()
+        wanted: dict[str, Segments] = defaultdict(dict)
+        for key, path, span in zip(self._keys, self.paths, self._spans, strict=True):
+            if key not in cached and path not in self.problems:
+                wanted[path][key] = span
+        if wanted:
+            self._extract(cache, features, wanted)
+        rows = [row for row, path in enumerate(self.paths) if path not in self.problems]
+        return rows, cache.locate([self._keys[row] for row in rows])
+
+    def _digest(self, path: str) -> str:
         try:
             with open(path, "rb") as file:
-                digests[path] = hashlib.file_digest(file, "sha256").hexdigest()
+                return hashlib.file_digest(file, "sha256").hexdigest()
         except OSError as error:
-            problems.append(f"{path}: {error.strerror}")
-    _refuse(problems)
-    return digests
+            self.problems[path] = f"{path}: {error.strerror}"
+            return ""
 
-
-def _extract_into(cache: FeatureCache, features: FeatureSet, wanted: dict[str, Segments]) -> None:
-    pending: dict[str, Frames] = {}
-    pending_bytes, problems = 0, []
-    results = map_on_all_cores(lambda path: _extract_file(features, path, wanted[path]), wanted)
-    for result in tqdm(results, f"{features.kind} features", len(wanted), unit="file"):
-        if isinstance(result, AffectError):
-            problems.append(str(result))
-            continue
-        pending |= result
-        pending_bytes += sum(frames.nbytes for frames in result.values())
-        if pending_bytes >= _BYTES_PER_WRITE:
-            cache.add(pending)
-            pending, pending_bytes = {}, 0
-    cache.add(pending)
-    _refuse(problems)
+    def _extract(
+        self, cache: FeatureCache, features: FeatureSet, wanted: dict[str, Segments]
+    ) -> None:
+        pending: dict[str, Frames] = {}
+        pending_bytes = 0
+        results = map_on_all_cores(lambda path: _extract_file(features, path, wanted[path]), wanted)
+        shown = tqdm(results, f"{features.kind} features", len(wanted), unit="file", delay=0.5)
+        for result, path in zip(shown, wanted, strict=True):
+            if isinstance(result, AffectError):
+                self.problems[path] = str(result)
+                continue
+            pending |= result
+            pending_bytes += sum(frames.nbytes for frames in result.values())
+            if pending_bytes >= _BYTES_PER_WRITE:
+                cache.add(pending)
+                pending, pending_bytes = {}, 0
+        cache.add(pending)
 
 
 def _extract_file(features: FeatureSet, path: str, segments: Segments) -> dict[str, Frames]:
@@ -79,8 +93,3 @@ def _extract_file(features: FeatureSet, path: str, segments: Segments) -> dict[s
             raise AffectError(f"{path}: lasts {seconds:.2f} s and has no {start:g} to {end:g} s")
         clips[key] = features.extract(segment, rate)
     return clips
-
-
-def _refuse(problems: list[str]) -> None:
-    if problems:
-        raise AffectError(f"fix or remove these {len(problems)} file(s):{listing(problems)}")

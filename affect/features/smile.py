@@ -1,4 +1,4 @@
-"""IS09 and eGeMAPS from openSMILE, a row every 10 ms."""
+"""openSMILE's feature sets: a row every 10 ms, or one for the whole clip."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -8,15 +8,19 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from affect.audio import Samples
+from affect.config import require
 from affect.features.base import FeatureSet, Frames
 
-_SETS = {"is09": "IS09", "egemaps": "eGeMAPSv02"}
+_SETS = {"is09": "IS09", "egemaps": "eGeMAPSv02", "compare16": "ComParE_2016"}
 # openSMILE's output levels, joined side by side, and the width that they add up to.
 _LEVELS = {
     ("is09", "functionals"): (["Functionals"], 384),
     ("is09", "descriptors"): (["LowLevelDescriptors", "LowLevelDescriptors_Deltas"], 32),
+    ("is09", "clip"): (["Functionals"], 384),
     ("egemaps", "functionals"): (["Functionals"], 88),
     ("egemaps", "descriptors"): (["LowLevelDescriptors"], 25),
+    ("egemaps", "clip"): (["Functionals"], 88),
+    ("compare16", "clip"): (["Functionals"], 6373),
 }
 # Below this many samples openSMILE answers with a row of NaN.
 _SHORTEST = 1600
@@ -24,7 +28,7 @@ _SHORTEST = 1600
 
 @dataclass(frozen=True)
 class Smile(FeatureSet):
-    level: Literal["functionals", "descriptors"] = "functionals"
+    level: Literal["functionals", "descriptors", "clip"] = "functionals"
 
     packages: ClassVar[tuple[str, ...]] = ("opensmile",)
     licence_notice: ClassVar[str] = (
@@ -34,6 +38,13 @@ class Smile(FeatureSet):
         "commercial licence from audEERING.\n"
     )
 
+    def __post_init__(self) -> None:
+        require((self.kind, self.level) in _LEVELS, f"{self.kind} needs features.level=clip")
+        require(
+            self.level != "clip" or self.normalisation != "signal",
+            "features.level=clip gives one row, which features.normalisation=signal would erase",
+        )
+
     @property
     def width(self) -> int:
         return _LEVELS[self.kind, self.level][1]
@@ -42,16 +53,19 @@ class Smile(FeatureSet):
         # openSMILE casts to int16 without clipping, so +1.0 would wrap round to -32768.
         signal = np.pad(samples.clip(-1, 32767 / 32768), (0, max(_SHORTEST - len(samples), 0)))
         levels, _ = _LEVELS[self.kind, self.level]
-        parts = [_extractor(self.kind, level)(signal, self.rate)[0].T for level in levels]
+        extractors = [_extractor(self.kind, level, self.level != "clip") for level in levels]
+        parts = [extract(signal, self.rate)[0].T for extract in extractors]
         return np.hstack([part[: len(parts[0])] for part in parts])
 
 
 @cache
-def _extractor(kind: str, level: str) -> Any:
+def _extractor(kind: str, level: str, rolling: bool) -> Any:
     import opensmile
 
     # Stock functionals are one row per clip; only an include file makes them roll.
-    rolling = {"frameModeFunctionalsConf": str(Path(__file__).with_name("rolling.conf.inc"))}
+    include = {"frameModeFunctionalsConf": str(Path(__file__).with_name("rolling.conf.inc"))}
     return opensmile.Smile(
-        opensmile.FeatureSet[_SETS[kind]], opensmile.FeatureLevel[level], options=rolling
+        opensmile.FeatureSet[_SETS[kind]],
+        opensmile.FeatureLevel[level],
+        options=include if rolling else None,
     )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from affect.audio import Samples, decode, from_array
+from affect.audio import SILENT_RANGE, Samples, decode, from_array
 from affect.config import require
 from affect.errors import AffectError
 from affect.features.base import Frames
@@ -18,8 +18,6 @@ from affect.features.threads import map_on_all_cores
 from affect.inference.classifier import Classifier
 
 _FILES_PER_GROUP = 128
-# Below one step of 16-bit audio.
-_SILENT_RANGE = 2.0**-16
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ class Predictor:
                 yield clip if isinstance(clip, AffectError) else prediction
 
     def _frames(self, samples: Samples, rate: int) -> Frames | None:
-        silent = np.ptp(samples) < _SILENT_RANGE
+        silent = np.ptp(samples) < SILENT_RANGE
         return None if silent else self._classifier.spec.features.extract(samples, rate)
 
     def _classify(

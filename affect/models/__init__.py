@@ -1,7 +1,12 @@
 """Frames -> logits."""
 
 from affect.models.base import NetworkConfig
+from affect.models.linear import LinearConfig
 from affect.models.lstm import LstmConfig
 from affect.models.transformer import TransformerConfig
 
-NETWORKS: dict[str, type[NetworkConfig]] = {"lstm": LstmConfig, "transformer": TransformerConfig}
+NETWORKS: dict[str, type[NetworkConfig]] = {
+    "lstm": LstmConfig,
+    "transformer": TransformerConfig,
+    "linear": LinearConfig,
+}

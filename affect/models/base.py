@@ -7,6 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
+class Network(nn.Module):
+    """(frames, lengths) -> logits, ignoring whatever lies in the padding."""
+
+    def attention_weights(self, frames: Tensor, lengths: Tensor) -> Tensor | None:
+        """(batch, steps), summing to one over each window. None for a network without attention."""
+        return None
+
+
 @dataclass(frozen=True)
 class NetworkConfig:
     kind: str
@@ -15,8 +23,7 @@ class NetworkConfig:
         """Whether a CPU with bf16 instructions trains this network faster in mixed precision."""
         return False
 
-    def build(self, width: int, classes: int, waveform: bool) -> nn.Module:
-        """A module of (frames, lengths) -> logits that ignores whatever lies in the padding."""
+    def build(self, width: int, classes: int, waveform: bool) -> Network:
         raise NotImplementedError
 
 

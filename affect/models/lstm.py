@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from affect.config import require
-from affect.models.base import NetworkConfig, stack_frames, valid_steps
+from affect.models.base import Network, NetworkConfig, stack_frames, valid_steps
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class LstmConfig(NetworkConfig):
     def gains_from_cpu_bf16(self, waveform: bool) -> bool:
         return True
 
-    def build(self, width: int, classes: int, waveform: bool) -> nn.Module:
+    def build(self, width: int, classes: int, waveform: bool) -> Network:
         return AttentionLstm(self, width, classes)
 
 
@@ -48,7 +48,7 @@ class AttentionPooling(nn.Module):
         return (self.weights(states, lengths)[..., None] * states).sum(dim=1)  # eq. 3
 
 
-class AttentionLstm(nn.Module):
+class AttentionLstm(Network):
     def __init__(self, config: LstmConfig, width: int, classes: int) -> None:
         super().__init__()
         dropout = 1 - config.keep_probability
@@ -71,10 +71,19 @@ class AttentionLstm(nn.Module):
             nn.Linear(config.dense_units, classes),
         )
 
-    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+    def encode(self, frames: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """States (batch, steps, cells), and the lengths in steps."""
         steps, lengths = stack_frames(frames, lengths, self.frames_per_step)
         # No packing: the LSTM runs forwards, so padding cannot reach a clip's own states.
-        states, _ = self.lstm(steps)  # (batch, steps, cells)
+        return self.lstm(steps)[0], lengths
+
+    def attention_weights(self, frames: Tensor, lengths: Tensor) -> Tensor | None:
+        if self.attention is None:
+            return None
+        return self.attention.weights(*self.encode(frames, lengths))
+
+    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        states, lengths = self.encode(frames, lengths)
         if self.attention is None:
             summary = states[torch.arange(len(states), device=states.device), lengths - 1]
         else:

@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from affect.config import require
-from affect.models.base import NetworkConfig, stack_frames, valid_steps
+from affect.models.base import Network, NetworkConfig, stack_frames, valid_steps
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class TransformerConfig(NetworkConfig):
         # With fewer steps, or the narrow waveform convolutions, the casts cost what bf16 saves.
         return self.frames_per_step == 1 and not waveform
 
-    def build(self, width: int, classes: int, waveform: bool) -> nn.Module:
+    def build(self, width: int, classes: int, waveform: bool) -> Network:
         return SelfAttentionModel(self, width, classes, waveform)
 
 
@@ -80,9 +81,19 @@ class SelfAttention(nn.Module):
         self.project = nn.Linear(d_model, 3 * d_model, bias=False)  # w_q, w_k, w_v
         self.join = nn.Linear(d_model, d_model)
 
+    def query_key_value(self, steps: Tensor) -> Tensor:
+        """Eq. 1: (3, batch, heads, steps, d_k)"""
+        return self.project(steps).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+
+    def received(self, steps: Tensor, valid: Tensor) -> Tensor:
+        """(batch, steps): the attention that each step gets, averaged over heads and queries."""
+        query, key, _ = self.query_key_value(steps)
+        scores = query @ key.mT / math.sqrt(key.shape[-1])
+        weights = scores.masked_fill(~valid[:, None, None], -torch.inf).softmax(dim=3).mean(dim=1)
+        return (weights * valid[..., None]).sum(dim=1) / valid.sum(dim=1, keepdim=True)
+
     def forward(self, steps: Tensor, valid: Tensor) -> Tensor:
-        projected = self.project(steps).unflatten(2, (3, self.heads, -1))  # eq. 1
-        qkv = projected.permute(2, 0, 3, 1, 4)  # (3, batch, heads, steps, d_k)
+        qkv = self.query_key_value(steps)
         # On a CPU, attention is the one part that is slower in bf16.
         with torch.autocast("cpu", enabled=False):
             query, key, value = qkv.float() if qkv.is_cpu else qkv
@@ -145,7 +156,7 @@ def _zero_padding(image: Tensor, lengths: Tensor) -> Tensor:
     return image * valid_steps(lengths, image.shape[2])[:, None, :, None]
 
 
-class SelfAttentionModel(nn.Module):
+class SelfAttentionModel(Network):
     def __init__(self, config: TransformerConfig, width: int, classes: int, waveform: bool) -> None:
         super().__init__()
         self.frames_per_step = config.frames_per_step
@@ -156,13 +167,24 @@ class SelfAttentionModel(nn.Module):
         self.norm = nn.LayerNorm(config.d_model)
         self.head = ConvolutionHead(config, classes)
 
-    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+    def encode(self, frames: Tensor, lengths: Tensor, layers: int) -> tuple[Tensor, Tensor]:
+        """The attentional matrix (batch, steps, d_model) after `layers`, and its lengths."""
         if self.waveform is not None:
             frames, lengths = self.waveform(frames, lengths)
         steps, lengths = stack_frames(frames, lengths, self.frames_per_step)
-        steps = self.project(steps)  # (batch, steps, d_model)
+        steps = self.project(steps)
         steps = steps + positional_encoding(steps.shape[1], steps.shape[2], steps.device)
         valid = valid_steps(lengths, steps.shape[1])
-        for layer in self.layers:
+        for layer in islice(self.layers, layers):
             steps = layer(steps, valid)
+        return steps, lengths
+
+    def attention_weights(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        """Of the last layer."""
+        steps, lengths = self.encode(frames, lengths, len(self.layers) - 1)
+        last = cast(EncoderLayer, self.layers[-1])
+        return last.attention.received(last.norm(steps), valid_steps(lengths, steps.shape[1]))
+
+    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        steps, lengths = self.encode(frames, lengths, len(self.layers))
         return self.head(self.norm(steps), lengths)

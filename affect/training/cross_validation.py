@@ -1,14 +1,11 @@
 """Drive runs to their end: hand out the jobs, show progress, log and write the results."""
 
-import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 
-from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from affect.errors import AffectError
 from affect.results import METRICS, Result
 from affect.training.job import Job
 from affect.training.outputs import write_outputs
@@ -16,51 +13,39 @@ from affect.training.run import Run
 from affect.training.tracking import RunLog, Store
 from affect.training.workers import Executor, run_locally, threads_per_job
 
-log = logging.getLogger(__name__)
-
 _PROGRESS_SECONDS = 1.0
 _PROGRESS_TICKS_PER_LOG = 10
 
 
 def cross_validate(
     runs: Sequence[Run],
-    on_result: Callable[[Result], object] = lambda result: None,
+    on_result: Callable[[Result], object],
     executor: Executor = run_locally,
     keep_going: bool = False,
 ) -> dict[Run, Result | BaseException]:
     """Do the jobs that are missing. `on_result` may add files before a run's folder is logged."""
-    with ExitStack() as stack:
-        for run in runs:
-            stack.enter_context(_exclusive(run))
-        progress = _Progress(runs, on_result)
-        jobs = [job for run in runs for job in run.jobs]
-        missing = [job for job in jobs if not job.done]
-        try:
-            for job in jobs:
-                if job not in missing:
-                    progress.ended(job, None)
-            if missing:
-                outcomes = executor(missing, threads_per_job(len(jobs)))
-                with progress.watching(missing), closing(outcomes):
-                    for job, error in outcomes:
-                        progress.ended(job, error)
-                        if error and not keep_going:
-                            raise error
-        except BaseException as stop:
-            progress.abandon("FAILED" if isinstance(stop, Exception) else "KILLED")
-            raise
-        progress.abandon("FAILED")
-        return {run: progress.results[run] for run in runs}
-
-
-@contextmanager
-def _exclusive(run: Run) -> Iterator[None]:
+    progress = _Progress(runs, on_result)
+    jobs = [job for run in runs for job in run.jobs]
+    missing = []
     try:
-        held = FileLock(run.folder / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise AffectError(f"another command is writing to {run.folder}") from None
-    with held:
-        yield
+        for job in jobs:
+            if job.done:
+                progress.ended(job, None)
+            else:
+                missing.append(job)
+        if missing:
+            # Counting all jobs, so that the threads, and thus the results, outlast a restart.
+            outcomes = executor(missing, threads_per_job(len(jobs)))
+            with progress.watching(missing), closing(outcomes):
+                for job, error in outcomes:
+                    progress.ended(job, error)
+                    if error and not keep_going:
+                        raise error
+    except BaseException as stop:
+        progress.abandon("FAILED" if isinstance(stop, Exception) else "KILLED")
+        raise
+    progress.abandon("FAILED")
+    return {run: progress.results[run] for run in runs}
 
 
 class _Progress:

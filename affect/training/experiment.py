@@ -1,5 +1,6 @@
 """The typed description of one experiment."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -108,6 +109,7 @@ _SECTIONS: dict[str, type] = {
 
 def load_experiment(experiment: str | Path, overrides: Iterable[str] = ()) -> Experiment:
     tree = compose(experiment, overrides)
+    _step_in_frames(tree.get("windows"))
     sections: dict[str, Any] = {
         "features": typed_by_kind(FEATURE_SETS, tree.pop("features", {}), "features"),
         "model": typed_by_kind(NETWORKS, tree.pop("model", {}), "model"),
@@ -122,6 +124,13 @@ def load_experiment(experiment: str | Path, overrides: Iterable[str] = ()) -> Ex
         hint = f"Did you mean '{inside[0]}'?" if inside else suggestion(key, loaded.flat())
         raise AffectError(f"unknown setting '{key}'. {hint}")
     return loaded
+
+
+def _step_in_frames(windows: Any) -> None:
+    """`windows.step=10%` is a share of the window, as the second paper gives it."""
+    if isinstance(windows, dict) and (share := re.fullmatch(r"(\d+)%", str(windows.get("step")))):
+        size = typed(WindowConfig, windows | {"step": 1}, "windows").size
+        windows["step"] = max(round(size * int(share[1]) / 100), 1)
 
 
 def _flatten(tree: dict[str, Any]) -> Iterable[tuple[str, Any]]:

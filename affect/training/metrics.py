@@ -10,7 +10,7 @@ from torchmetrics.functional.classification import (
     multiclass_recall,
 )
 
-_LEAST_PROBABILITY = 1e-12
+from affect.results import LEAST_PROBABILITY
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def score(probabilities: Tensor, labels: Tensor) -> Scores:
     given = (probabilities.argmax(dim=1), labels, probabilities.shape[1])
     confusion = multiclass_confusion_matrix(*given)
     recall, present = multiclass_recall(*given, average=None), confusion.sum(dim=1) > 0
-    right = probabilities.gather(1, labels[:, None]).clamp_min(_LEAST_PROBABILITY)
+    right = probabilities.gather(1, labels[:, None]).clamp_min(LEAST_PROBABILITY)
     return Scores(
         # Not average="macro", which counts an absent class as 0 once it is predicted.
         uar=recall[present].mean().item(),

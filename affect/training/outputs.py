@@ -17,7 +17,9 @@ from affect.splits import labelled_part
 from affect.storage import write_json, write_text
 from affect.training.job import Job
 from affect.training.metrics import score
+from affect.training.provenance import code_version, git_commit
 from affect.training.run import Run
+from affect.uncertainty import Outcomes
 from affect.windows import Indices
 
 _COLUMNS = ["file", "start", "end", "speaker", "fold", "label", "prediction"]
@@ -36,12 +38,18 @@ def write_outputs(run: Run) -> Result:
     if run.model_job:
         shutil.copytree(run.model_job.folder / "model", run.folder / "model", dirs_exist_ok=True)
 
+    own_columns = {"audio_key", "prediction", *(f"p_{name}" for name in manifest.classes)}
     metrics = {
         "format_version": FORMAT_VERSION,
         "experiment": run.plan.experiment.name,
         "data": manifest.name,
         "seed": run.plan.experiment.seed,
         "protocol": run.plan.split.protocol,
+        "slices": [name for name in manifest.slices if name not in own_columns],
+        "key": run.plan.key,
+        "data_fingerprint": run.plan.fingerprint,
+        "code_version": code_version(),
+        "git_commit": git_commit(),
         "folds": [fold_metrics(job) for job in run.fold_jobs],
     }
     return write_result(run.folder, manifest.classes, parts, metrics)
@@ -71,7 +79,12 @@ def write_result(
 def utterance_scores(table: pd.DataFrame, classes: tuple[str, ...]) -> dict[str, Any]:
     probabilities = torch.tensor(table[[f"p_{name}" for name in classes]].to_numpy(np.float32))
     labels = torch.tensor(pd.Index(classes).get_indexer(pd.Index(table["label"])))
+    outcomes = Outcomes.of(table)
+    uar, wa = outcomes.uar(), outcomes.wa()
     return asdict(score(probabilities, labels)) | {
+        "uar_interval": [uar.low, uar.high],
+        "wa_interval": [wa.low, wa.high],
+        "resampled": uar.resampled,
         "utterances": len(table),
         "speakers": len(set(table["speaker"]) - {""}),
     }
@@ -79,17 +92,13 @@ def utterance_scores(table: pd.DataFrame, classes: tuple[str, ...]) -> dict[str,
 
 def fold_metrics(job: Job) -> dict[str, Any]:
     manifest, fold = job.data.manifest, job.data.fold
-    scores = score(job.probabilities("test"), torch.from_numpy(job.data.labels[fold.test]))
     speakers = {
         f"{part}_speakers": sorted(set(manifest.column("speaker")[getattr(fold, part)]) - {""})
         for part in ("train", "validation", "test")
     }
     return {
         "fold": fold.name,
-        "uar": scores.uar,
-        "wa": scores.wa,
-        "loss": scores.loss,
-        "utterances": len(fold.test),
+        **utterance_scores(_utterances(job, "test", fold.test), manifest.classes),
         **job.summary(),
         **speakers,
         "epochs": job.history(),
@@ -100,7 +109,7 @@ def _utterances(job: Job, part: str, rows: Indices) -> pd.DataFrame:
     manifest, probabilities = job.data.manifest, job.probabilities(part).numpy()
     table = manifest.table.iloc[rows]
     return table.loc[:, ~table.columns.str.startswith(VOTES)].assign(
-        content=np.array(job.data.clips.keys)[rows],
+        audio_key=np.array(job.data.clips.keys)[rows],
         fold=job.data.fold.name,
         prediction=np.array(manifest.classes)[probabilities.argmax(axis=1)],
         **{f"p_{name}": probabilities[:, i].tolist() for i, name in enumerate(manifest.classes)},

@@ -24,9 +24,14 @@ def digest(value: Any) -> str:
 
 
 def data_fingerprint(manifest: Manifest, clips: CachedClips) -> str:
-    """Covers the audio's content and every column, but not where the corpus lies."""
-    columns = manifest.table.drop(columns=["file", "path"])
-    return digest([clips.keys, manifest.classes, columns.to_csv(index=False)])
+    """Of the audio's content, the labels and the speakers, in any order and under any names."""
+    columns = (manifest.column(name).tolist() for name in ("label", "speaker"))
+    return digest(sorted(zip(clips.keys, *columns, strict=True)))
+
+
+def table_digest(manifest: Manifest, clips: CachedClips) -> str:
+    """Of all that a run's files depend on, except where the corpus lies."""
+    return digest([clips.keys, manifest.classes, manifest.table.drop(columns="path").to_csv()])
 
 
 @cache

@@ -1,23 +1,29 @@
 """One experiment on one data set: its jobs, and the folder that they fill."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
+from affect.checks import Inspection
 from affect.config import require
-from affect.corpora import locate, read_corpus
+from affect.corpora import DataConfig, locate, read_corpus
 from affect.features import FeatureSet
 from affect.features.cache import CachedClips
-from affect.features.extraction import cache_features
 from affect.manifest import Manifest
 from affect.results import FORMAT_VERSION
-from affect.splits import Split
+from affect.splits import Split, SplitConfig
 from affect.storage import read_json, write_json, write_text
 from affect.training.data import data_module_for, neutral_class
 from affect.training.experiment import Experiment
 from affect.training.job import Job
-from affect.training.provenance import code_version, data_fingerprint, digest, git_commit
+from affect.training.provenance import (
+    code_version,
+    data_fingerprint,
+    digest,
+    table_digest,
+)
 
 _IDENTITY = "run.json"
 
@@ -31,37 +37,46 @@ class Plan:
     split: Split
     clips: CachedClips
     fingerprint: str
+    table_digest: str
 
     @property
     def key(self) -> str:
         """Equal for runs that would give the same result."""
         settings = self.experiment.with_data("").flat()
-        return digest([settings, self.fingerprint, code_version()])
+        return digest([settings, self.table_digest, code_version()])
 
 
 class Planner:
-    """Reads each corpus and extracts each feature set once, however many experiments use them."""
+    """Reads and checks each corpus and extracts each feature set once, for all experiments."""
 
     def __init__(self) -> None:
-        self._manifests: dict[object, Manifest] = {}
-        self._clips: dict[tuple[Manifest, FeatureSet], tuple[CachedClips, str]] = {}
+        self._inspections: dict[DataConfig, Inspection] = {}
+        self._splits: dict[tuple[DataConfig, SplitConfig], Split] = {}
+        self._clips: dict[tuple[DataConfig, FeatureSet], tuple[CachedClips, str, str]] = {}
 
     def plan(self, experiment: Experiment) -> Plan:
         experiment = experiment.with_data(locate(experiment.data.path))
-        if experiment.data not in self._manifests:
-            self._manifests[experiment.data] = read_corpus(experiment.data)
-        manifest = self._manifests[experiment.data]
-        split = data_module_for(experiment, manifest).split(manifest, experiment.split)
-        # These raise now what a job would raise only after the long extraction.
+        data, known = experiment.data, self._inspections.get(experiment.data)
+        manifest = known.manifest if known else read_corpus(data)
+        # First what needs no audio, and would otherwise fail only after the long extraction.
+        if (data, experiment.split) not in self._splits:
+            split = data_module_for(experiment, manifest).split(manifest, experiment.split)
+            self._splits[data, experiment.split] = split
         if experiment.features.normalisation == "neutral":
             neutral_class(experiment, manifest)
         if experiment.loss.objective == "regression":
             manifest.vote_shares()
-        source = (manifest, experiment.features)
-        if source not in self._clips:
-            clips = cache_features(*source)
-            self._clips[source] = clips, data_fingerprint(manifest, clips)
-        return Plan(experiment, manifest, split, *self._clips[source])
+
+        if not known:
+            known = self._inspections[data] = Inspection(manifest)
+            known.warn_or_stop()
+        split = self._splits[data, experiment.split]
+        known.refuse_leaks(split)
+        if (data, experiment.features) not in self._clips:
+            clips = known.recordings.features(experiment.features)
+            digests = data_fingerprint(manifest, clips), table_digest(manifest, clips)
+            self._clips[data, experiment.features] = clips, *digests
+        return Plan(experiment, manifest, split, *self._clips[data, experiment.features])
 
 
 class Run:
@@ -69,7 +84,8 @@ class Run:
 
     def __init__(self, plan: Plan, folder: Path, final_model: bool = True) -> None:
         self.plan, self.folder = plan, folder.absolute()
-        self.identity = self._claim()
+        self.id = claim(self.folder, plan.key)
+        write_text(self.folder / "config.yaml", plan.experiment.to_yaml())
         module = data_module_for(plan.experiment, plan.manifest)
         folds = {str(number): fold for number, fold in enumerate(plan.split.folds, start=1)}
         if plan.split.final is not None and final_model:
@@ -87,25 +103,19 @@ class Run:
         has_model = self.plan.split.final is None or len(self.jobs) > len(self.fold_jobs)
         return self.jobs[-1] if has_model else None
 
-    def _claim(self) -> dict[str, str]:
-        refuse_foreign_folder(self.folder)
-        if stored_key(self.folder) is None:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            identity = {
-                "format_version": FORMAT_VERSION,
-                "id": uuid4().hex,
-                "key": self.plan.key,
-                "data_fingerprint": self.plan.fingerprint,
-                "code_version": code_version(),
-                "git_commit": git_commit(),
-            }
-            write_json(self.folder / _IDENTITY, identity)
-        require(
-            stored_key(self.folder) == self.plan.key,
-            f"{self.folder} holds a run with other settings, data or code. Choose another --out.",
-        )
-        write_text(self.folder / "config.yaml", self.plan.experiment.to_yaml())
-        return dict(read_json(self.folder / _IDENTITY))
+
+def claim(folder: Path, key: str) -> str:
+    """Mark the folder as this run's, unless it is another's. Returns an id that stays with it."""
+    refuse_foreign_folder(folder)
+    if stored_key(folder) is None:
+        folder.mkdir(parents=True, exist_ok=True)
+        identity = {"format_version": FORMAT_VERSION, "id": uuid4().hex, "key": key}
+        write_json(folder / _IDENTITY, identity)
+    require(
+        stored_key(folder) == key,
+        f"{folder} holds a run with other settings, data or code. Choose another --out.",
+    )
+    return read_json(folder / _IDENTITY)["id"]
 
 
 def stored_key(folder: Path) -> str | None:
@@ -125,9 +135,13 @@ def refuse_foreign_folder(folder: Path) -> None:
 
 def default_folder(plan: Plan) -> Path:
     """runs/NAME-DATA, numbered if a different run has that name."""
-    name = folder_name(f"{plan.experiment.name}-{plan.manifest.name}")
-    folders = (Path("runs", name if n == 1 else f"{name}-{n}") for n in count(1))
+    folders = numbered(Path("runs", folder_name(f"{plan.experiment.name}-{plan.manifest.name}")))
     return next(f for f in folders if not f.exists() or stored_key(f) == plan.key)
+
+
+def numbered(folder: Path) -> Iterator[Path]:
+    yield folder
+    yield from (folder.with_name(f"{folder.name}-{number}") for number in count(2))
 
 
 def folder_name(text: str) -> str:

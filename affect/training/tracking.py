@@ -15,6 +15,7 @@ from affect.results import Result
 from affect.training.job import Job
 from affect.training.module import Epoch
 from affect.training.outputs import fold_metrics
+from affect.training.provenance import code_version, digest, git_commit
 from affect.training.run import Run
 
 # Read when mlflow is imported.
@@ -58,6 +59,28 @@ class Store:
                 break
         return str(found.experiment_id)
 
+    def log_files(
+        self,
+        data_name: str,
+        name: str,
+        files: Sequence[Path],
+        key: str,
+        scores: Mapping[str, float],
+        params: Mapping[str, str],
+    ) -> None:
+        """A run for what was derived from other runs. The same files and `key` are logged once."""
+        experiment, key = self.experiment(data_name), digest([key, *map(str, files)])
+        earlier = self.client.search_runs([experiment], f"tags.derived_key = '{key}'")
+        if earlier and earlier[0].info.status == "FINISHED":
+            return
+        tags = {"derived_key": key, "mlflow.source.git.commit": git_commit()}
+        run = earlier[0] if earlier else self.client.create_run(experiment, None, tags, name)
+        pairs = [Param(*pair) for pair in params.items()]
+        self.client.log_batch(run.info.run_id, _steps([scores], -1), pairs)
+        for file in files:
+            self.client.log_artifact(run.info.run_id, str(file))
+        self.client.set_terminated(run.info.run_id)
+
     def _create(self, name: str) -> Any:
         location = self._artifacts.as_uri() if self._artifacts else None
         # The tag makes the dashboard open on training runs and not on its GenAI pages.
@@ -77,7 +100,7 @@ class RunLog:
         self._client, self._run = store.client, run
         self._experiment = store.experiment(run.plan.manifest.name)
         stored = self._client.search_runs(
-            [self._experiment], f"tags.run_folder_id = '{run.identity['id']}'", max_results=50000
+            [self._experiment], f"tags.run_folder_id = '{run.id}'", max_results=50000
         )
         self._ids = {old.data.tags["part"]: old.info.run_id for old in stored}
         self._finished = {old.data.tags["part"] for old in stored if old.info.status == "FINISHED"}
@@ -110,12 +133,7 @@ class RunLog:
             for same in zip(*(fold["epochs"] for fold in folds), strict=False)
         ]
         self._log_curves("all", mean_curves)
-        scores = {key: result.metrics[key] for key in ("uar", "wa", "loss")}
-        # By class number, since MLflow allows few characters in a name.
-        for kind in ("precision", "recall"):
-            per_class = enumerate(result.metrics[kind])
-            scores |= {f"{kind}_{n}": value for n, value in per_class if value is not None}
-        self._log("all", scores, folds[0])
+        self._log("all", headline(result), folds[0])
         by_fold = [{"fold_uar": fold["uar"], "fold_wa": fold["wa"]} for fold in folds]
         self._client.log_batch(self._ids["all"], _steps(by_fold, 0))
         for path in sorted(result.folder.iterdir()):
@@ -149,14 +167,14 @@ class RunLog:
         self._client.log_batch(self._ids[part], params=params)
 
     def _create(self, part: str) -> str:
-        identity, name = self._run.identity, self._run.plan.experiment.name
+        name = self._run.plan.experiment.name
         tags = {
-            "run_folder_id": identity["id"],
+            "run_folder_id": self._run.id,
             "run_folder": str(self._run.folder),
             "part": part,
-            "data_fingerprint": identity["data_fingerprint"],
-            "code_version": identity["code_version"],
-            "mlflow.source.git.commit": identity["git_commit"],
+            "data_fingerprint": self._run.plan.fingerprint,
+            "code_version": code_version(),
+            "mlflow.source.git.commit": git_commit(),
             "mlflow.source.name": "affect",
         }
         if part != "all":
@@ -180,6 +198,17 @@ class RunLog:
         del self._open[part]
         if status == "FINISHED":
             self._finished.add(part)
+
+
+def headline(result: Result) -> dict[str, float]:
+    metrics = result.metrics
+    scores = {key: metrics[key] for key in ("uar", "wa", "loss")}
+    for key in ("uar", "wa"):
+        scores[f"{key}_low"], scores[f"{key}_high"] = metrics[f"{key}_interval"]
+    # By class number, since MLflow allows few characters in a name.
+    for kind in ("precision", "recall"):
+        scores |= {f"{kind}_{n}": v for n, v in enumerate(metrics[kind]) if v is not None}
+    return scores
 
 
 def _steps(rows: Sequence[Mapping[str, float]], after: int) -> list[Metric]:

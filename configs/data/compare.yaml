@@ -1,1 +1,1 @@
-data: {path: compare, module: compare}
+data: {path: compare, module: compare, stand_in: compare}

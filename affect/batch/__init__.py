@@ -1,0 +1,1 @@
+"""Many experiments x seeds x folds."""

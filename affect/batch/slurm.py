@@ -1,0 +1,99 @@
+"""Run a batch's jobs as a Slurm array. Nodes write to the jobs' folders and never to MLflow."""
+
+import shutil
+import subprocess
+import time
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from affect.config import require
+from affect.errors import AffectError
+from affect.training.job import Job, run_job
+from affect.training.workers import Outcome
+
+_POLL_SECONDS = 1.0
+_QUEUE_POLL_SECONDS = 15.0
+# Slurm's default MaxArraySize is 1001.
+_JOBS_PER_ARRAY = 1000
+
+
+@dataclass(frozen=True)
+class SlurmConfig:
+    """What each job asks for."""
+
+    partition: str | None = None
+    account: str | None = None
+    minutes: int = 240
+    memory_gb: int = 4
+    gpus: int = 0
+    parallel: int = 64
+
+
+@dataclass(frozen=True)
+class SlurmExecutor:
+    config: SlurmConfig
+    logs: Path
+
+    @staticmethod
+    def require_slurm() -> None:
+        require(bool(find_spec("submitit")), "--slurm needs submitit: install affect's slurm extra")
+        require(bool(shutil.which("sbatch")), "--slurm needs Slurm, but there is no sbatch on PATH")
+
+    def __call__(self, jobs: Sequence[Job], threads: int) -> Generator[Outcome, None, None]:
+        waiting: dict[Job, Any] = {}
+        try:
+            for first in range(0, len(jobs), _JOBS_PER_ARRAY):
+                chunk = jobs[first : first + _JOBS_PER_ARRAY]
+                waiting.update(zip(chunk, self._submit(chunk, threads), strict=True))
+            asked, lost = time.monotonic(), set[Job]()
+            while waiting:
+                time.sleep(_POLL_SECONDS)
+                given_up = set[Job]()
+                if time.monotonic() - asked > _QUEUE_POLL_SECONDS:
+                    # Gone twice running, since a shared disk may show its files late.
+                    gone = _left_the_queue(waiting)
+                    asked, lost, given_up = time.monotonic(), gone, gone & lost
+                for job, task in list(waiting.items()):
+                    if job.done or job in given_up or task.paths.result_pickle.exists():
+                        del waiting[job]
+                        failure = f"Slurm job {task.job_id} failed: see {task.paths.stderr}"
+                        yield job, None if job.done else AffectError(failure)
+        finally:
+            if waiting:
+                subprocess.run(
+                    ["scancel", *(task.job_id for task in waiting.values())], check=False
+                )
+
+    def _submit(self, jobs: Sequence[Job], threads: int) -> list[Any]:
+        import submitit
+
+        config = self.config
+        executor = submitit.SlurmExecutor(self.logs)
+        options = {
+            "job_name": "affect",
+            "partition": config.partition,
+            "account": config.account,
+            "time": config.minutes,
+            "mem": f"{config.memory_gb}G",
+            "gpus_per_node": config.gpus or None,
+            "cpus_per_task": threads,
+            "array_parallelism": config.parallel,
+        }
+        executor.update_parameters(**{key: v for key, v in options.items() if v is not None})
+        try:
+            return executor.map_array(run_job, jobs, [threads] * len(jobs))
+        except submitit.core.utils.FailedJobError as error:
+            raise AffectError(f"Slurm refused the jobs: {str(error).strip()}") from None
+
+
+def _left_the_queue(tasks: dict[Job, Any]) -> set[Job]:
+    """From squeue, as sacct answers only where the cluster keeps accounts."""
+    command = ["squeue", "--me", "--array", "--noheader", "--format=%i"]
+    queue = subprocess.run(command, capture_output=True, text=True, check=False)
+    queued = set(queue.stdout.split())
+    return {
+        job for job, task in tasks.items() if not queue.returncode and task.job_id not in queued
+    }

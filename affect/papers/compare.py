@@ -1,0 +1,197 @@
+"""Gorrostieta et al. (2018): Table 2, Figures 2 and 3, and the search of section 3.3."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from affect.batch.runner import BatchResult, spread
+from affect.comparison import Repeats
+from affect.config import require
+from affect.manifest import DEVEL, Manifest
+from affect.papers.products import Products, new_figure, plain, pooled, verdict
+from affect.papers.published import COMPARE, COMPARE_SOURCE
+from affect.report.tables import Cell, Table
+from affect.results import Result
+from affect.splits import labelled_part
+from affect.training.run import folder_name
+
+_SELECTED = "Each run's epoch was chosen on the development part, so these scores are optimistic."
+# Variants that differ in one thing alone: (with it, without it).
+_CONTRASTS = {
+    "Attention helps": [
+        (f"compare/lstm{layers}-attention2{balanced}", f"compare/lstm{layers}{balanced}")
+        for layers in (1, 2)
+        for balanced in ("", "-balanced")
+    ],
+    "Balancing helps": [
+        (f"compare/{variant}-balanced", f"compare/{variant}")
+        for variant in (
+            "lstm1",
+            "lstm2",
+            "lstm1-attention2",
+            "lstm2-attention1",
+            "lstm2-attention2",
+        )
+    ],
+}
+
+
+def table2(done: BatchResult) -> Products:
+    runs, first = done.finished, done.first
+    has_test = first.metrics["folds"][0]["fold"] == "test"
+    order = f"Precision and recall are for {' / '.join(first.classes)}."
+    claims = list(_claims(runs, "test" if has_test else "development"))
+    tables = {
+        "table2-development": Table(
+            f"Table 2 on {first.metrics['data']}, development part",
+            _rows(runs, "development"),
+            [_SELECTED, order, COMPARE_SOURCE, *([] if has_test else done.notes() + claims)],
+        )
+    }
+    if has_test:
+        notes = [*done.notes(), order, COMPARE_SOURCE, *claims]
+        title = f"Table 2 on {first.metrics['data']}, test part"
+        tables["table2-test"] = Table(title, _rows(runs, "test"), notes)
+    lstms = {name: repeats for name, repeats in runs.items() if "lstm" in name} or runs
+    best = max(lstms.values(), key=lambda repeats: repeats.outcomes("development").uar().value)
+    blind = {
+        f"blind-{folder_name(name)}-seed-{result.metrics['seed']}.arff": _arff(result)
+        for name, repeats in runs.items()
+        for result in repeats.results
+        if len(result.utterances("unlabelled"))
+    }
+    return Products(
+        tables,
+        {"figure2": _confusion(best), "figure3": _curves(lstms, first.metrics["data"])},
+        blind,
+    )
+
+
+def search(done: BatchResult) -> Products:
+    """Ranked on development alone: the test part has no say in a choice of settings."""
+    data, variants = done.first.metrics["data"], done.batch.variants
+    outcomes = [done.finished[v.experiment.name].outcomes("development") for v in variants]
+    ranked = sorted(zip(variants, outcomes, strict=True), key=lambda pair: -pair[1].uar().value)
+    rows: list[dict[str, Cell]] = [
+        {
+            **{key.rpartition(".")[2]: value for key, value in variant.point.items()},
+            "development UAR": outcome.uar(),
+            "seed s.d.": spread(done.finished[variant.experiment.name], "development"),
+            "behind the best": ranked[0][1].uar_above(outcome),
+        }
+        for variant, outcome in ranked
+    ]
+    notes = [
+        _SELECTED,
+        f"In percent, with 95% intervals from resampling {outcomes[0].uar().resampled}.",
+        "Gorrostieta et al. (2018) chose learning rate 0.0005, keep probability 0.7 and 20 units.",
+    ]
+    figure = new_figure(8, 3, f"Search on {data}: a dot per setting")
+    keys = list(variants[0].point)
+    for key, axes in zip(
+        keys, figure.subplots(1, len(keys), sharey=True, squeeze=False)[0], strict=True
+    ):
+        scores = [100 * outcome.uar().value for outcome in outcomes]
+        axes.scatter([variant.point[key] for variant in variants], scores, alpha=0.6)
+        axes.set(xlabel=key, xmargin=0.2)
+    figure.axes[0].set_ylabel("development UAR, %")
+    return Products({"search": Table(f"Search on {data}", rows, notes)}, {"search": figure})
+
+
+def require_development(manifest: Manifest) -> None:
+    require(
+        len(labelled_part(manifest, DEVEL)) > 0,
+        f"this study needs ComParE, CREMA-D or a table whose 'split' column has a devel part, "
+        f"and {manifest.name} is none of these",
+    )
+
+
+def _rows(runs: Mapping[str, Repeats], part: str) -> list[dict[str, Cell]]:
+    rows: dict[str, dict[str, Cell]] = {}
+    for name, repeats in runs.items():
+        scores = [result.scores(part) for result in repeats.results]
+        per_class = {
+            kind: np.array([score[kind] for score in scores], float).mean(axis=0)
+            for kind in ("precision", "recall")
+        }
+        rows[name] = {
+            "UAR": repeats.outcomes(part).uar(),
+            "seed s.d.": spread(repeats, part),
+            **{kind: "/".join(f"{100 * v:.0f}" for v in mean) for kind, mean in per_class.items()},
+        }
+    for name, published in COMPARE[part].items():
+        if name in rows or not name.startswith("compare/"):
+            rows.setdefault(name, {}).update(
+                {
+                    "published UAR": published.uar,
+                    "published precision": published.precision,
+                    "published recall": published.recall,
+                }
+            )
+    return [{"variant": name.removeprefix("compare/"), **row} for name, row in rows.items()]
+
+
+def _claims(runs: Mapping[str, Repeats], part: str) -> Iterator[str]:
+    for claim, contrasts in _CONTRASTS.items():
+        if pairs := [pair for pair in contrasts if set(pair) <= set(runs)]:
+            with_it, without = (
+                pooled([runs[name] for name in side]) for side in zip(*pairs, strict=True)
+            )
+            gain = with_it.uar_above(without)
+            yield verdict(claim, gain, f"{gain} points of {part} UAR over {len(pairs)} pairs")
+
+
+def _confusion(repeats: Repeats) -> Figure:
+    counts = np.sum(
+        [result.scores("development")["confusion"] for result in repeats.results], axis=0
+    )
+    shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    first = repeats.results[0]
+    title = f"{repeats.name}\n{first.metrics['data']}, development part, % of each true class"
+    figure, names = new_figure(5, 4.4, title), [plain(name) for name in first.classes]
+    axes = figure.subplots()
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=100)
+    for (row, column), share in np.ndenumerate(shares):
+        colour = "white" if share > 55 else "black"
+        axes.text(column, row, f"{share:.0f}", ha="center", va="center", color=colour)
+    axes.set_xticks(range(len(names)), names)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel="predicted", ylabel="true")
+    return figure
+
+
+def _curves(runs: Mapping[str, Repeats], data: str) -> Figure:
+    figure = new_figure(9, 4.4, f"{data}: mean over seeds")
+    axes = figure.subplots()
+    for name, repeats in runs.items():
+        histories = [result.metrics["folds"][0].get("epochs", []) for result in repeats.results]
+        curve = [
+            100 * np.mean([epoch["val_uar"] for epoch in same])
+            for same in zip(*histories, strict=False)
+        ]
+        style = "-" if "attention" in name else "--"
+        axes.plot(range(1, len(curve) + 1), curve, style, label=name.removeprefix("compare/"))
+    axes.set(xlabel="epoch", ylabel="development UAR, %")
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right center", frameon=False)
+    return figure
+
+
+def _arff(result: Result) -> str:
+    """The layout of the challenge's own prediction files."""
+    table = result.utterances("unlabelled")
+    lines = [
+        "@relation ComParE2018_SelfAssessedAffect_Predictions",
+        "@attribute instance_name string",
+        f"@attribute prediction {{ {', '.join(result.classes)} }}",
+        *(f"@attribute score_{name} numeric" for name in result.classes),
+        "@data",
+    ]
+    for file, label, scores in zip(
+        table["file"], table["prediction"], result.probabilities(table), strict=True
+    ):
+        name = PurePosixPath(file).name.replace("\\", "\\\\").replace("'", "\\'")
+        lines.append(",".join([f"'{name}'", label, *(f"{score:.6f}" for score in scores)]))
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,87 @@
+"""Tarantino et al. (2019), Figure 4: the test loss by window size and step."""
+
+from collections import defaultdict
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from affect.batch.runner import BatchResult
+from affect.comparison import Repeats
+from affect.papers.products import Products, new_figure, verdict
+from affect.report.tables import Cell, Table
+from affect.results import LEAST_PROBABILITY
+from affect.uncertainty import estimate
+
+# Window size -> step as a share of it -> its runs.
+Sweep = dict[int, dict[float, Repeats]]
+
+
+def sweep(done: BatchResult) -> Products:
+    runs: Sweep = defaultdict(dict)
+    for variant in done.batch.variants:
+        windows = variant.experiment.windows
+        runs[windows.size][windows.step / windows.size] = done.finished[variant.experiment.name]
+    rows: list[dict[str, Cell]] = [
+        {
+            "window": size,
+            "step": f"{step:.0%}",
+            "loss": f"{_losses(repeats).mean():.3f}",
+            "seed s.d.": f"{_spread(repeats):.3f}" if len(repeats.results) > 1 else None,
+            "UAR": repeats.outcomes().uar(),
+        }
+        for size, steps in runs.items()
+        for step, repeats in steps.items()
+    ]
+    data = done.first.metrics["data"]
+    notes = [
+        *done.notes(),
+        "The loss is the unweighted cross-entropy per utterance, and the window is in frames.",
+        *_claim(runs),
+    ]
+    table = Table(f"Figure 4 on {data}", rows, notes)
+    return Products({"figure4": table}, {"figure4": _figure(runs, data)})
+
+
+def _losses(repeats: Repeats) -> np.ndarray:
+    """(seeds, utterances)"""
+    result, losses = repeats.results[0], []
+    for table in repeats.tables():
+        right = np.array(result.classes) == table["label"].to_numpy()[:, None]
+        losses.append(-np.log(result.probabilities(table)[right].clip(LEAST_PROBABILITY)))
+    return np.array(losses)
+
+
+def _spread(repeats: Repeats) -> float:
+    return float(_losses(repeats).mean(axis=1).std(ddof=1)) if len(repeats.results) > 1 else 0
+
+
+def _claim(runs: Sweep) -> list[str]:
+    ends = [(steps[max(steps)], steps[min(steps)]) for steps in runs.values() if len(steps) > 1]
+    if not ends:
+        return []
+    gains = np.array([(_losses(large) - _losses(small)).mean(axis=0) for large, small in ends])
+    gain = estimate(gains.mean(axis=0), ends[0][0].outcomes().speakers)
+    measure = (
+        f"the loss at the largest step less that at the smallest is {gain.value:.3f} "
+        f"[{gain.low:.3f}, {gain.high:.3f}], and above zero for "
+        f"{(gains.mean(axis=1) > 0).sum()} of {len(ends)} window sizes"
+    )
+    return [verdict("Smaller steps help", gain, measure)]
+
+
+def _figure(runs: Sweep, data: str) -> Figure:
+    title = f"{data}: mean and standard deviation over seeds"
+    figure = new_figure(max(2.2 * len(runs), 6), 3.2, title)
+    panels = figure.subplots(1, len(runs), sharey=True, squeeze=False)[0]
+    for axes, (size, by_step) in zip(panels, runs.items(), strict=True):
+        steps = sorted(by_step)
+        mean, spread = np.array(
+            [(_losses(by_step[s]).mean(), _spread(by_step[s])) for s in steps]
+        ).T
+        axes.plot(steps, mean, "o-", markersize=4)
+        axes.fill_between(steps, mean - spread, mean + spread, alpha=0.2)
+        axes.set_title(f"{size} frames", fontsize=10)
+        axes.set_xlabel("step / window")
+        axes.grid(alpha=0.3)
+    panels[0].set_ylabel("test loss per utterance")
+    return figure

@@ -1,0 +1,131 @@
+"""report.html: one self-contained page about a finished run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from numpy.typing import NDArray
+
+from affect.report.attention import attended_clips
+from affect.report.charts import Chart, Line, line_chart
+from affect.results import Result
+from affect.storage import write_text
+from affect.text_table import percent
+from affect.uncertainty import Estimate, Outcomes
+
+_ERRORS_SHOWN = 12
+_MOST_SLICE_VALUES = 30
+_CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    utterances: int
+    uar: Estimate
+    wa: Estimate
+
+
+def write_report(result: Result) -> None:
+    table, config = result.predictions, result.folder / "config.yaml"
+    outcomes, probabilities = Outcomes.of(table), result.probabilities(table)
+    confidence = probabilities.max(axis=1)
+    errors = table.assign(confidence=confidence)[outcomes.hits == 0]
+    slices = {name: slice_groups(table[name], outcomes) for name in result.metrics["slices"]}
+    development = result.utterances("development")
+    error, reliability = calibration(confidence, outcomes.hits)
+    page = _template().render(
+        metrics=result.metrics,
+        uar=outcomes.uar(),
+        wa=outcomes.wa(),
+        development=Outcomes.of(development).uar() if len(development) else None,
+        recalls={c: outcomes[outcomes.labels == c].wa() for c in set(outcomes.labels)},
+        folds=groups(table["fold"], outcomes, [fold["fold"] for fold in result.metrics["folds"]]),
+        speakers=sorted(groups(table["speaker"], outcomes), key=lambda group: group.uar.value)
+        if result.metrics["speakers"]
+        else [],
+        slices={name: found for name, found in slices.items() if len(found) > 1},
+        unsliced=[name for name, found in slices.items() if not found],
+        curves=_learning_curves(result.metrics["folds"]),
+        calibration_error=error,
+        confidence=float(confidence.mean()),
+        reliability=reliability,
+        errors=errors.nlargest(_ERRORS_SHOWN, "confidence").to_dict("records"),
+        clips=attended_clips(result),
+        config=config.read_text(encoding="utf-8") if config.is_file() else "",
+    )
+    write_text(result.folder / "report.html", page)
+
+
+def groups(values: pd.Series, outcomes: Outcomes, order: Iterable[str] = ()) -> list[Group]:
+    rows = values.groupby(values.to_numpy()).indices
+    return [
+        Group(
+            name or "(empty)",
+            len(rows[name]),
+            outcomes[rows[name]].uar(),
+            outcomes[rows[name]].wa(),
+        )
+        for name in order or rows
+    ]
+
+
+def slice_groups(values: pd.Series, outcomes: Outcomes) -> list[Group]:
+    """A group per value. Of many values, numbers go into quartiles and text gives no groups."""
+    values = values.fillna("").astype(str)
+    if values.nunique() <= _MOST_SLICE_VALUES:
+        return groups(values, outcomes)
+    numbers = pd.to_numeric(values.str.replace(",", "."), errors="coerce")
+    if not np.isfinite(numbers[values != ""]).all():
+        return []
+    quartile = pd.qcut(numbers, 4, labels=False, duplicates="drop")
+    ranges = numbers.groupby(quartile).agg(lambda part: f"{part.min():g} to {part.max():g}")
+    named = quartile.map(ranges).fillna("")
+    return groups(named, outcomes, [*ranges, *set(named) & {""}])
+
+
+def calibration(confidence: NDArray[Any], hits: NDArray[Any]) -> tuple[float, Chart]:
+    """The expected calibration error and the reliability diagram, over bins of equal size."""
+    order = np.argsort(confidence, kind="stable")
+    bins = np.array_split(order, min(_CALIBRATION_BINS, len(order)))
+    points = [(100 * confidence[rows].mean(), 100 * hits[rows].mean()) for rows in bins]
+    error = np.average([abs(x - y) for x, y in points], weights=[len(rows) for rows in bins]) / 100
+    lines = [Line("guide", [(0, 0), (100, 100)]), Line("second", points, dots=True)]
+    legend = {"second": "this model", "guide": "perfectly calibrated"}
+    return float(error), line_chart("Share right, %", "confidence, %", legend, lines)
+
+
+def _learning_curves(folds: list[dict[str, Any]]) -> list[Chart]:
+    def chart(title: str, scale: float, keys: list[str], names: list[str]) -> Chart:
+        lines = []
+        for fold in folds:
+            for style, key in zip(("first", "second"), keys, strict=True):
+                points = [(n, scale * e[key]) for n, e in enumerate(fold["epochs"], 1) if key in e]
+                if points:
+                    lines.append(Line(style, points))
+                    lines.append(Line(style, [points[fold["kept_epoch"] - 1]], dots=True))
+        return line_chart(title, "epoch", dict(zip(("first", "second"), names, strict=True)), lines)
+
+    if "epochs" not in folds[0]:
+        return []
+    return [
+        chart("Loss", 1, ["train_loss", "val_loss"], ["training", "validation"]),
+        chart("Score, %", 100, ["train_wa", "val_uar"], ["training WA", "validation UAR"]),
+    ]
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("affect.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["percent"] = percent
+    return environment.get_template("page.html.jinja")

@@ -1,0 +1,1 @@
+features: {kind: compare16, level: clip, normalisation: train}

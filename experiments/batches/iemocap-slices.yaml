@@ -1,0 +1,1 @@
+experiments: [iemocap/is09-classification]

@@ -1,0 +1,2 @@
+include: [functionals, data/compare]
+balance: {oversample: true, loss_weights: true}

@@ -1,0 +1,1 @@
+include: [functionals, data/iemocap]

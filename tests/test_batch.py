@@ -1,0 +1,187 @@
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import pytest
+from mlflow import MlflowClient
+from mlflow.entities import ViewType
+
+from affect import AffectError
+from affect.batch.description import load_batch
+from affect.config import BATCHES, shipped
+from affect.results import Result
+from affect.training import job
+
+BATCH = """\
+experiments: [lstm]
+grid: {model.cells: [8, 16]}
+seeds: [0, 1]
+set: {split.folds: 2, trainer.max_epochs: 2}
+fuse: {both: [lstm cells=8, lstm cells=16]}
+"""
+
+
+@pytest.fixture
+def batch(tmp_path, iemocap):
+    (tmp_path / "batch.yaml").write_text(BATCH)
+    return ["batch", tmp_path / "batch.yaml", "--data", iemocap, "--out", tmp_path / "out"]
+
+
+def fit_times(out):
+    return {path: path.stat().st_mtime_ns for path in out.rglob("fit.json")}
+
+
+def mlflow_runs(out):
+    client = MlflowClient()
+    experiment = client.get_experiment_by_name("iemocap").experiment_id
+    return client.search_runs([experiment], f"tags.run_folder LIKE '{out}/%'", ViewType.ALL)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("name", shipped(BATCHES))
+def test_every_shipped_batch_loads(name):
+    counts = {
+        "compare-table2": 11,
+        "compare-search": 36,
+        "iemocap-table1": 7,
+        "iemocap-windows": 25,
+    }
+    assert len(load_batch(name).variants) == counts.get(name, 1)
+
+
+def test_overrides_pin_or_replace_parts_of_a_batch():
+    batch = load_batch(
+        "iemocap-windows", "here", ["windows.size=200", "grid.windows.step=[10%,7]", "seed=3"]
+    )
+    assert [(v.experiment.windows.size, v.experiment.windows.step) for v in batch.variants] == [
+        (200, 20),
+        (200, 7),
+    ]
+    assert (batch.seeds, batch.variants[0].experiment.split.only) == ([3], "5")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("experiment: [lstm]", "Did you mean 'experiments'"),
+        ("seeds: [1]", "'experiments' must be a list"),
+        ("experiments: lstm\nseeds: [a]", "whole numbers"),
+        ("experiments: lstm\ngrid: {model.cell: [1]}", "Did you mean 'model.cells'"),
+        ("experiments: lstm\nfuse: {x: [lstm, lsmt]}", "cannot fuse 'lsmt'"),
+        ("experiments: lstm\nslurm: {minute: 3}", "Did you mean 'slurm.minutes'"),
+        (f"experiments: lstm\nseeds: {list(range(5001))}", "at most 5000"),
+    ],
+    ids=range(7),
+)
+def test_mistakes_are_named(tmp_path, text, message):
+    (tmp_path / "batch.yaml").write_text(text)
+    with pytest.raises(AffectError, match=message):
+        load_batch(tmp_path / "batch.yaml")
+
+
+def test_a_batch_does_only_what_is_missing(batch, run_cli, tmp_path):
+    out = tmp_path / "out"
+    assert run_cli(*batch)[0] == 0
+    summary = pd.read_csv(out / "summary.csv").set_index("experiment")
+    seeds = [Result.load(out / "lstm-cells=8" / f"seed-{seed}") for seed in (0, 1)]
+    scores = [100 * result.uar for result in seeds]
+    assert summary["UAR"]["lstm cells=8"] == pytest.approx(np.mean(scores), abs=0.01)
+    assert summary["seed s.d."]["lstm cells=8"] == pytest.approx(np.std(scores, ddof=1), abs=0.06)
+
+    other, fused = (Result.load(out / name / "seed-0") for name in ("lstm-cells=16", "both"))
+    members = [result.probabilities(result.predictions) for result in (seeds[0], other)]
+    np.testing.assert_allclose(fused.probabilities(fused.predictions), np.mean(members, axis=0))
+
+    before = fit_times(out)
+    assert run_cli(*batch, "seeds=0,1,2")[0] == 0
+    assert before.items() < fit_times(out).items()
+    assert (len(before), len(fit_times(out)), len(mlflow_runs(out))) == (8, 12, 18)
+
+    # Other settings are other jobs, and leave the finished ones as they are.
+    assert run_cli(*batch, "seeds=0", "trainer.max_epochs=1")[0] == 0
+    assert before.items() < fit_times(out).items()
+    assert len(Result.load(out / "lstm-cells=8-2/seed-0").metrics["folds"][0]["epochs"]) == 1
+
+
+def test_a_failed_job_stops_no_other(batch, run_cli, tmp_path, monkeypatch):
+    fit = job.fit
+
+    def fail_once(data, *rest):
+        if (data.experiment.model.cells, data.fold.name) == (8, "1"):
+            raise MemoryError("too large")
+        return fit(data, *rest)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(job, "fit", fail_once)
+        status, printed, errors = run_cli(*batch, "seeds=0")
+    assert (status, len(fit_times(tmp_path))) == (1, 3)
+    assert "lstm cells=16" in printed
+    assert "lstm-cells=8/seed-0: MemoryError('too large')" in errors
+    assert Counter(run.info.status for run in mlflow_runs(tmp_path)) == {"FINISHED": 4, "FAILED": 2}
+    assert run_cli(*batch, "seeds=0")[0] == 0
+    assert [run.info.status for run in mlflow_runs(tmp_path)] == ["FINISHED"] * 6
+
+
+def test_killed_halfway_it_repeats_no_job_and_no_mlflow_run(batch, run_cli, tmp_path):
+    # Enough jobs that worker processes are used.
+    command = [*batch, "seeds=0,1,2,3,4,5,6,7"]
+    process = subprocess.Popen([sys.executable, "-m", "affect", *map(str, command)])
+    wait_until(lambda: len(fit_times(tmp_path)) >= 12)
+    process.kill()
+    process.wait()
+    before = fit_times(tmp_path)
+    assert len(before) < 32
+
+    assert run_cli(*command)[0] == 0
+    assert before.items() < fit_times(tmp_path).items()
+    runs = mlflow_runs(tmp_path)
+    assert [run.info.status for run in runs] == ["FINISHED"] * (16 + 32)
+    for run in runs:
+        curve = MlflowClient().get_metric_history(run.info.run_id, "train_loss")
+        assert [point.step for point in curve] == [1, 2]
+
+
+@pytest.fixture
+def slurm(program, monkeypatch):
+    program("slurmd")
+    if os.geteuid():
+        pytest.skip("slurmd needs root")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        monkeypatch.setenv("SLURM_PORT", str(free.getsockname()[1]))
+    # Not under tmp_path, which is too long for the path of a socket.
+    with TemporaryDirectory() as folder:
+        monkeypatch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
+        with subprocess.Popen([Path(__file__).with_name("one-node-slurm"), folder]) as cluster:
+            try:
+                wait_until(Path(folder, "slurmd.pid").exists, 30)
+                wait_until(lambda: "idle" in subprocess.getoutput("sinfo"), 30)
+                yield
+            finally:
+                cluster.terminate()
+
+
+def test_slurm_gives_the_local_scores(batch, run_cli, tmp_path, slurm):
+    assert run_cli(*batch, "seeds=0")[0] == 0
+    shutil.move(tmp_path / "out", tmp_path / "local")
+    status, _, errors = run_cli(*batch, "seeds=0", "--slurm", "slurm.partition=nowhere")
+    assert status == 1
+    assert "Slurm refused" in errors
+
+    assert run_cli(*batch, "seeds=0", "--slurm", "slurm.memory_gb=1")[0] == 0
+    assert len(list((tmp_path / "out/slurm").glob("*_log.out"))) == 4
+    for name in ("summary.csv", "lstm-cells=8/seed-0/predictions.csv"):
+        assert (tmp_path / "out" / name).read_text() == (tmp_path / "local" / name).read_text()

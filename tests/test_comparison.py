@@ -1,0 +1,49 @@
+import pytest
+
+import affect
+from affect.results import Result
+
+FOLDS = "split.folds=2"
+
+
+@pytest.fixture(scope="module")
+def runs(iemocap, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    affect.train("lstm", iemocap, folder / "good", [FOLDS, "trainer.max_epochs=25"])
+    untrained = ["trainer.max_epochs=1", "trainer.learning_rate=1e-9"]
+    affect.train("lstm", iemocap, folder / "bad", [FOLDS, *untrained])
+    affect.train(
+        "lstm", iemocap, folder / "bad too", [FOLDS, *untrained, "trainer.learning_rate=1e-6"]
+    )
+    affect.train("lstm", iemocap, folder / "other folds", ["split.folds=3", *untrained])
+    affect.train("lstm", iemocap, folder / "other data", [FOLDS, *untrained, "data.excited=merge"])
+    return folder
+
+
+def test_runs_are_ranked_with_a_verdict(run_cli, runs):
+    status, printed, _ = run_cli("compare", runs / "bad", runs / "good", runs / "bad too")
+    assert status == 0
+    assert printed.splitlines()[2].startswith(f"{runs / 'good'} ")
+    assert f"{100 * Result.load(runs / 'good').uar:.1f} [" in printed.splitlines()[2]
+    assert printed.count("good is better than") == 2
+    assert "within noise" in run_cli("compare", runs / "bad", runs / "bad too")[1]
+
+
+@pytest.mark.parametrize("command", [["compare"], ["fuse", "--out", "fused"]])
+@pytest.mark.parametrize("other", ["folds", "data"])
+def test_other_data_or_folds_are_refused(run_cli, runs, command, other):
+    status, printed, errors = run_cli(*command, runs / "good", runs / f"other {other}")
+    assert (status, printed) == (1, "")
+    assert f"different {other}" in errors
+
+
+def test_the_order_of_a_tables_rows_does_not_matter(run_cli, rows, write_table, tmp_path):
+    for name, table in (("a", rows), ("b", rows[::-1])):
+        affect.train(
+            "functionals", write_table(table), tmp_path / name, [FOLDS, "trainer.max_epochs=5"]
+        )
+    assert run_cli("compare", tmp_path / "a", tmp_path / "b")[0] == 0
+    assert run_cli("fuse", tmp_path / "a", tmp_path / "b", "--out", tmp_path / "c")[0] == 0
+    a, b, fused = (Result.load(tmp_path / name).predictions.set_index("file") for name in "abc")
+    expected = ((a["p_anger"] + b["p_anger"]) / 2)[fused.index]
+    assert fused["p_anger"].tolist() == pytest.approx(expected.tolist())
