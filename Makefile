@@ -46,8 +46,9 @@ dashboard: $(INSTALLED) ## serve MLflow on localhost
 	MLFLOW_DISABLE_TELEMETRY=true $(BIN)/mlflow server --host 127.0.0.1 --port $(PORT) --workers 1 \
 		--backend-store-uri "$(MLFLOW_TRACKING_URI)" --no-serve-artifacts
 
-benchmark: $(INSTALLED) ## time an epoch beside plain Lightning, on EmoDB or DATA
-	@$(BIN)/python benchmarks/epoch.py "$(or $(DATA),$$($(AFFECT) download emodb))"
+benchmark: $(INSTALLED) ## an epoch beside plain Lightning, and a batch beside a shell loop
+	@corpus="$(or $(DATA),$$($(AFFECT) download emodb))" && for timed in epoch batch; do \
+		$(BIN)/python benchmarks/$$timed.py "$$corpus" || exit; done
 
 batch: $(INSTALLED) ## run BATCH=FILE
 	@$(AFFECT) batch "$(or $(BATCH),$(error Name the batch: make batch BATCH=FILE))" $(WITH_DATA)

@@ -11,10 +11,16 @@ def describe_result(result: Result) -> str:
     lines = [f"{result.name} on {metrics['data']}: {metrics['protocol']}"]
     if len(metrics["folds"]) > 1:
         rows = [
-            [fold["fold"], str(fold["utterances"]), _score(fold, "uar"), _score(fold, "wa")]
+            [
+                fold["fold"],
+                str(fold["utterances"]),
+                _score(fold, "uar"),
+                _score(fold, "wa"),
+                fold["resampled"],
+            ]
             for fold in metrics["folds"]
         ]
-        lines.append(align([["fold", "utterances", "UAR", "WA"], *rows]))
+        lines.append(align([["fold", "utterances", "UAR", "WA", "resampling"], *rows]))
     lines += [
         f"UAR {_score(metrics, 'uar')}  WA {_score(metrics, 'wa')}",
         f"{metrics['utterances']} utterances, {len(result.classes)} classes; "

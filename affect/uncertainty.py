@@ -13,6 +13,7 @@ from affect.text_table import with_interval
 
 SIGNIFICANT = 0.05
 _RESAMPLES = 2000
+_SPEAKERS_FOR_A_SUBGROUP = 5
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,14 @@ class Outcomes:
 
     def __getitem__(self, rows: NDArray[Any]) -> "Outcomes":
         return Outcomes(self.labels[rows], self.speakers[rows], self.hits[rows])
+
+    def as_subgroup(self) -> "Outcomes":
+        """For a fold or a slice. Under five speakers, clips are resampled in their place.
+
+        Two speakers say next to nothing about others, so the interval is then for them alone.
+        """
+        few = len(set(self.speakers)) < _SPEAKERS_FOR_A_SUBGROUP
+        return replace(self, speakers=np.zeros(len(self.speakers))) if few else self
 
     def uar(self) -> Estimate:
         return _within_0_and_1(estimate(self.hits, self.speakers, self.labels))

@@ -55,6 +55,7 @@ def wait_until(condition, seconds=120):
 @pytest.mark.parametrize("name", shipped(BATCHES))
 def test_every_shipped_batch_loads(name):
     counts = {
+        "precision": 4,
         "compare-table2": 11,
         "compare-search": 36,
         "iemocap-table1": 7,

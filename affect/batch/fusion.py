@@ -42,7 +42,7 @@ def fuse(results: Sequence[Result], folder: Path, name: str | None = None) -> Re
         "protocol": protocol,
         **{key: first.metrics[key] for key in ("data", "data_fingerprint", "slices", "seed")},
         "folds": [
-            {"fold": fold["fold"], **utterance_scores(by_fold[fold["fold"]], classes)}
+            {"fold": fold["fold"], **utterance_scores(by_fold[fold["fold"]], classes, fold=True)}
             for fold in first.metrics["folds"]
         ],
     }

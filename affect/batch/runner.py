@@ -53,7 +53,7 @@ class BatchResult:
             )
         return Table(self.batch.name, rows, self.notes())
 
-    def notes(self) -> list[str]:
+    def notes(self, resampled: str | None = None) -> list[str]:
         """The protocol, to stand under any table of these runs."""
         seeds = len(self.batch.seeds)
         metrics = [repeats.results[0].metrics for repeats in self.finished.values()]
@@ -62,7 +62,7 @@ class BatchResult:
                 f"{m['data']}: {m['protocol']}; {m['utterances']} utterances"
                 + (f" of {m['speakers']} speakers. " if m["speakers"] else ". ")
                 + (f"Means over {seeds} seeds" if seeds > 1 else "One seed")
-                + f", in percent, with 95% intervals from resampling {m['resampled']}."
+                + f", in percent, with 95% intervals from resampling {resampled or m['resampled']}."
                 for m in metrics
             )
         )

@@ -29,7 +29,7 @@ _OR_STAND_IN = (
 )
 _WHERE_TO_GET = {
     "iemocap": f"IEMOCAP is licensed by USC at https://sail.usc.edu/iemocap/. {_OR_STAND_IN}",
-    "compare": f"ComParE 2018 is licensed by its organisers at compare.openaudio.eu. {_OR_STAND_IN}",
+    "compare": f"ComParE is licensed by its organisers at compare.openaudio.eu. {_OR_STAND_IN}",
     **{name: f"Get it with: affect download {name}" for name in ("emodb", "crema-d", "ravdess")},
 }
 

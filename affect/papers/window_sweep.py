@@ -27,14 +27,14 @@ def sweep(done: BatchResult) -> Products:
             "step": f"{step:.0%}",
             "loss": f"{_losses(repeats).mean():.3f}",
             "seed s.d.": f"{_spread(repeats):.3f}" if len(repeats.results) > 1 else None,
-            "UAR": repeats.outcomes().uar(),
+            "UAR": repeats.outcomes().as_subgroup().uar(),
         }
         for size, steps in runs.items()
         for step, repeats in steps.items()
     ]
     data = done.first.metrics["data"]
     notes = [
-        *done.notes(),
+        *done.notes(next(iter(done.finished.values())).outcomes().as_subgroup().uar().resampled),
         "The loss is the unweighted cross-entropy per utterance, and the window is in frames.",
         *_claim(runs),
     ]

@@ -63,15 +63,8 @@ def write_report(result: Result) -> None:
 
 def groups(values: pd.Series, outcomes: Outcomes, order: Iterable[str] = ()) -> list[Group]:
     rows = values.groupby(values.to_numpy()).indices
-    return [
-        Group(
-            name or "(empty)",
-            len(rows[name]),
-            outcomes[rows[name]].uar(),
-            outcomes[rows[name]].wa(),
-        )
-        for name in order or rows
-    ]
+    parts = {name or "(empty)": outcomes[rows[name]].as_subgroup() for name in order or rows}
+    return [Group(name, len(part.hits), part.uar(), part.wa()) for name, part in parts.items()]
 
 
 def slice_groups(values: pd.Series, outcomes: Outcomes) -> list[Group]:

@@ -65,4 +65,4 @@ def _describe(accelerator: str) -> str:
     if accelerator == "cuda":
         return torch.cuda.get_device_name()
     name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
-    return f"{name} GPU" if accelerator == "mps" else f"{name}, {torch.get_num_threads()} threads"
+    return f"{name} GPU" if accelerator == "mps" else f"{name}, {torch.get_num_threads()} thread(s)"

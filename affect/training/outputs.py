@@ -76,10 +76,12 @@ def write_result(
     return Result.load(folder)
 
 
-def utterance_scores(table: pd.DataFrame, classes: tuple[str, ...]) -> dict[str, Any]:
+def utterance_scores(
+    table: pd.DataFrame, classes: tuple[str, ...], fold: bool = False
+) -> dict[str, Any]:
     probabilities = torch.tensor(table[[f"p_{name}" for name in classes]].to_numpy(np.float32))
     labels = torch.tensor(pd.Index(classes).get_indexer(pd.Index(table["label"])))
-    outcomes = Outcomes.of(table)
+    outcomes = Outcomes.of(table).as_subgroup() if fold else Outcomes.of(table)
     uar, wa = outcomes.uar(), outcomes.wa()
     return asdict(score(probabilities, labels)) | {
         "uar_interval": [uar.low, uar.high],
@@ -98,7 +100,7 @@ def fold_metrics(job: Job) -> dict[str, Any]:
     }
     return {
         "fold": fold.name,
-        **utterance_scores(_utterances(job, "test", fold.test), manifest.classes),
+        **utterance_scores(_utterances(job, "test", fold.test), manifest.classes, fold=True),
         **job.summary(),
         **speakers,
         "epochs": job.history(),
