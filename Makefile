@@ -4,7 +4,6 @@ BIN := $(VENV)/bin
 AFFECT := $(BIN)/affect
 INSTALLED := $(VENV)/.installed
 PORT ?= 5000
-MLFLOW_TRACKING_URI ?= sqlite:///mlruns/mlflow.db
 
 EXPERIMENTS := $(filter-out batches/%,\
 	$(patsubst experiments/%.yaml,%,$(wildcard experiments/*.yaml experiments/*/*.yaml)))
@@ -43,8 +42,7 @@ emodb: $(INSTALLED) ## both models on EmoDB, downloaded if AFFECT_DATA lacks it
 		$(AFFECT) train $$model --data "$$corpus" split.folds=5 $(ARGS) || exit; done
 
 dashboard: $(INSTALLED) ## serve MLflow on localhost
-	MLFLOW_DISABLE_TELEMETRY=true $(BIN)/mlflow server --host 127.0.0.1 --port $(PORT) --workers 1 \
-		--backend-store-uri "$(MLFLOW_TRACKING_URI)" --no-serve-artifacts
+	@$(AFFECT) dashboard --port $(PORT)
 
 benchmark: $(INSTALLED) ## an epoch beside plain Lightning, and a batch beside a shell loop
 	@corpus="$(or $(DATA),$$($(AFFECT) download emodb))" && for timed in epoch batch; do \

@@ -78,6 +78,9 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--model", metavar="DIR", required=True, help="a run or model folder")
     predict.add_argument("--format", choices=["table", "csv", "json"], default="table")
 
+    dashboard = command(_dashboard, "serve MLflow on localhost")
+    dashboard.add_argument("--port", type=int, default=5000)
+
     download = command(_download, "get a public corpus, checksummed")
     download.add_argument("name", choices=["emodb", "ravdess", "crema-d"])
     return parser
@@ -172,6 +175,12 @@ def _predict(arguments: argparse.Namespace) -> int:
         ]
         print(align([columns, *rows], text_columns=2))
     return int(failed)
+
+
+def _dashboard(arguments: argparse.Namespace) -> None:
+    from affect.training.dashboard import serve
+
+    serve(arguments.port)
 
 
 def _download(arguments: argparse.Namespace) -> None:

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from affect.cli import main
 from affect.corpora import DataConfig, read_corpus
@@ -74,3 +75,12 @@ def program():
         return path
 
     return find
+
+
+@pytest.fixture
+def page(program):
+    flags = ["--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
+        yield browser.new_page()
+        browser.close()

@@ -171,6 +171,7 @@ def slurm(program, monkeypatch):
                 wait_until(Path(folder, "slurmd.pid").exists, 30)
                 wait_until(lambda: "idle" in subprocess.getoutput("sinfo"), 30)
                 yield
+                wait_until(lambda: not subprocess.getoutput("squeue --noheader"), 60)
             finally:
                 cluster.terminate()
 

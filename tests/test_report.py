@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from playwright.sync_api import sync_playwright
 
 import affect
 from affect.features import Mel
@@ -12,15 +11,6 @@ from affect.report.page import calibration
 from affect.windows import WindowConfig
 
 MARKUP = '<img src=x onerror="document.title=1">${oc.env:HOME}{{7*7}}'
-
-
-@pytest.fixture
-def page(program):
-    flags = ["--disable-background-networking", "--disable-component-update"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
-        yield browser.new_page()
-        browser.close()
 
 
 def test_the_report_in_a_browser(page, rows, write_table, tmp_path):

@@ -14,7 +14,8 @@ from affect.storage import exclusive
 from affect.training.outputs import utterance_scores, write_result
 from affect.training.provenance import digest
 from affect.training.run import claim
-from affect.training.tracking import Store, headline
+from affect.training.store import Store
+from affect.training.tracking import headline
 
 
 def fusion_key(results: Sequence[Result]) -> str:

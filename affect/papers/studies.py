@@ -12,7 +12,7 @@ from affect.papers.labels import labels
 from affect.papers.products import Products
 from affect.training.provenance import digest
 from affect.training.run import folder_name, numbered
-from affect.training.tracking import Store
+from affect.training.store import Store
 
 # The batch that a study needs, and its tables. The labels study trains nothing.
 STUDIES: dict[str, tuple[str, Callable[[BatchResult], Products] | None]] = {

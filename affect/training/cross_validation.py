@@ -10,7 +10,8 @@ from affect.results import METRICS, Result
 from affect.training.job import Job
 from affect.training.outputs import write_outputs
 from affect.training.run import Run
-from affect.training.tracking import RunLog, Store
+from affect.training.store import Store
+from affect.training.tracking import RunLog
 from affect.training.workers import Executor, run_locally, threads_per_job
 
 _PROGRESS_SECONDS = 1.0

@@ -1,103 +1,24 @@
 """MLflow: a parent run per experiment and a child per fold. Only the main process writes."""
 
-import logging
-import os
-import time
 from collections.abc import Mapping, Sequence
-from itertools import count
-from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
-from affect.errors import AffectError
 from affect.results import Result
 from affect.training.job import Job
 from affect.training.module import Epoch
 from affect.training.outputs import fold_metrics
-from affect.training.provenance import code_version, digest, git_commit
+from affect.training.provenance import code_version, git_commit
 from affect.training.run import Run
+from affect.training.store import Store
 
-# Read when mlflow is imported.
-os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-
-from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
-from mlflow.exceptions import MlflowException
-
-_SQLITE = "sqlite:///"
 _FIT_TAGS = ("hardware", "devices", "trained_in")
-
-
-class Store:
-    def __init__(self) -> None:
-        logging.getLogger("mlflow").setLevel(logging.WARNING)
-        uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlruns/mlflow.db"
-        self._artifacts: Path | None = None
-        try:
-            if uri.startswith(_SQLITE):
-                database = Path(uri.removeprefix(_SQLITE)).absolute()
-                database.parent.mkdir(parents=True, exist_ok=True)
-                self._artifacts = database.parent / "artifacts"
-                # Two processes that create the tables at once both fail.
-                with FileLock(f"{database}.lock"):
-                    self.client = MlflowClient(f"{_SQLITE}{database}")
-            else:
-                self.client = MlflowClient(uri)
-                self.client.search_experiments(max_results=1)
-        except MlflowException as error:
-            raise AffectError(f"cannot use MLflow. Check MLFLOW_TRACKING_URI: {error}") from None
-
-    def experiment(self, data_name: str) -> str:
-        """Runs on the same data share an MLflow experiment, where they can be compared."""
-        for attempt in count(1):
-            # A deleted experiment keeps its name.
-            name = data_name if attempt == 1 else f"{data_name} ({attempt})"
-            found = self.client.get_experiment_by_name(name) or self._create(name)
-            if found.lifecycle_stage == "active":
-                break
-        return str(found.experiment_id)
-
-    def log_files(
-        self,
-        data_name: str,
-        name: str,
-        files: Sequence[Path],
-        key: str,
-        scores: Mapping[str, float],
-        params: Mapping[str, str],
-    ) -> None:
-        """A run for what was derived from other runs. The same files and `key` are logged once."""
-        experiment, key = self.experiment(data_name), digest([key, *map(str, files)])
-        earlier = self.client.search_runs([experiment], f"tags.derived_key = '{key}'")
-        if earlier and earlier[0].info.status == "FINISHED":
-            return
-        tags = {"derived_key": key, "mlflow.source.git.commit": git_commit()}
-        run = earlier[0] if earlier else self.client.create_run(experiment, None, tags, name)
-        pairs = [Param(*pair) for pair in params.items()]
-        self.client.log_batch(run.info.run_id, _steps([scores], -1), pairs)
-        for file in files:
-            self.client.log_artifact(run.info.run_id, str(file))
-        self.client.set_terminated(run.info.run_id)
-
-    def _create(self, name: str) -> Any:
-        location = self._artifacts.as_uri() if self._artifacts else None
-        # The tag makes the dashboard open on training runs and not on its GenAI pages.
-        tags = {"mlflow.experimentKind": "custom_model_development"}
-        try:
-            self.client.create_experiment(name, location, tags)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
-        return self.client.get_experiment_by_name(name)
 
 
 class RunLog:
     """A run that is opened again goes on in the MLflow runs that it already has."""
 
     def __init__(self, store: Store, run: Run) -> None:
-        self._client, self._run = store.client, run
+        self._store, self._client, self._run = store, store.client, run
         self._experiment = store.experiment(run.plan.manifest.name)
         stored = self._client.search_runs(
             [self._experiment], f"tags.run_folder_id = '{run.id}'", max_results=50000
@@ -135,7 +56,7 @@ class RunLog:
         self._log_curves("all", mean_curves)
         self._log("all", headline(result), folds[0])
         by_fold = [{"fold_uar": fold["uar"], "fold_wa": fold["wa"]} for fold in folds]
-        self._client.log_batch(self._ids["all"], _steps(by_fold, 0))
+        self._store.log(self._ids["all"], by_fold, first_step=1)
         for path in sorted(result.folder.iterdir()):
             if path.name != "folds" and not path.name.startswith("."):
                 self._client.log_artifact(self._ids["all"], str(path))
@@ -163,8 +84,7 @@ class RunLog:
             "classes": ", ".join(plan.manifest.classes),
             "protocol": plan.split.protocol,
         }
-        params = [Param(key, str(value)) for key, value in settings.items()]
-        self._client.log_batch(self._ids[part], params=params)
+        self._store.log(self._ids[part], params=settings)
 
     def _create(self, part: str) -> str:
         name = self._run.plan.experiment.name
@@ -186,12 +106,11 @@ class RunLog:
     def _log_curves(self, part: str, history: Sequence[Epoch]) -> None:
         self._start(part)
         if new := history[self._open[part] :]:
-            self._client.log_batch(self._ids[part], _steps(new, self._open[part]))
+            self._store.log(self._ids[part], new, first_step=self._open[part] + 1)
             self._open[part] += len(new)
 
     def _log(self, part: str, scores: Mapping[str, float], fit: Mapping[str, Any]) -> None:
-        tags = [RunTag(key, str(fit[key])) for key in _FIT_TAGS]
-        self._client.log_batch(self._ids[part], _steps([scores], -1), tags=tags)
+        self._store.log(self._ids[part], [scores], tags={key: fit[key] for key in _FIT_TAGS})
 
     def _close(self, part: str, status: str) -> None:
         self._client.set_terminated(self._ids[part], status)
@@ -205,19 +124,10 @@ def headline(result: Result) -> dict[str, float]:
     scores = {key: metrics[key] for key in ("uar", "wa", "loss")}
     for key in ("uar", "wa"):
         scores[f"{key}_low"], scores[f"{key}_high"] = metrics[f"{key}_interval"]
-    # By class number, since MLflow allows few characters in a name.
+    # By class number, since MLflow allows few characters. The slash makes a dashboard section.
     for kind in ("precision", "recall"):
-        scores |= {f"{kind}_{n}": v for n, v in enumerate(metrics[kind]) if v is not None}
+        scores |= {f"{kind}/{n}": v for n, v in enumerate(metrics[kind]) if v is not None}
     return scores
-
-
-def _steps(rows: Sequence[Mapping[str, float]], after: int) -> list[Metric]:
-    now = int(time.time() * 1000)
-    return [
-        Metric(key, value, now, step)
-        for step, row in enumerate(rows, start=after + 1)
-        for key, value in row.items()
-    ]
 
 
 def _shared_keys(epochs: Sequence[Epoch]) -> list[str]:
