@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 _FULL_SCALE = 0.999
 _CLIPPED_SHARE = 0.001
+# Of the shorter segment. Neighbours that only share a margin are not the same audio.
+_OVERLAP = 0.2
 _HASH = [f"hash{number}" for number in range(4)]
 _FACTS = ["seconds", "rate", "range", "at_full_scale", *_HASH]
 
@@ -63,6 +65,7 @@ class Inspection:
         audible = self.facts[~self._silent]
         copies = audible[audible.duplicated(_HASH, keep=False)].groupby(_HASH, sort=False)
         self._copies = sorted(group.index.tolist() for _, group in copies)
+        self._overlaps = list(self._overlapping_segments())
 
     def findings(self) -> list[Finding]:
         labels, facts = self.manifest.column("label"), self.facts
@@ -86,7 +89,7 @@ class Inspection:
         crossing = {
             tuple(rows)
             for side in sides
-            for rows in self._copies
+            for rows in self._copies + self._overlaps
             if len(set(side[rows]) - {""}) > 1
         }
         cases = self._groups(sorted(crossing), self.manifest.column("label"))
@@ -104,6 +107,21 @@ class Inspection:
 
     def refuse_leaks(self, split: Split) -> None:
         _stop_for(self.leaks(split.sides(len(self.manifest))))
+
+    def _overlapping_segments(self) -> Iterator[list[int]]:
+        """Pairs from one file and one speaker, if known. Two people may talk at once."""
+        table = self.manifest.table[["path", "speaker", "start"]].fillna(0)
+        table = table.assign(end=table["start"] + self.facts["seconds"]).dropna()
+        segments = table[table.duplicated(["path", "speaker"], keep=False)].sort_values("start")
+        furthest: dict[tuple[str, str], Any] = {}
+        for this in segments.itertuples():
+            last = furthest.get((this.path, this.speaker))
+            if last and last.end - this.start > _OVERLAP * min(
+                c.end - c.start for c in (this, last)
+            ):
+                yield [last.Index, this.Index]
+            if not last or this.end > last.end:
+                furthest[this.path, this.speaker] = this
 
     def _dominated_classes(self) -> Iterator[str]:
         table = self.manifest.table

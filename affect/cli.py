@@ -104,9 +104,7 @@ def _batch(arguments: argparse.Namespace) -> None:
     batch = load_batch(arguments.batch, arguments.data, arguments.items)
     done = run_batch(batch, _folder(arguments.out), arguments.slurm)
     if done.finished:
-        table = done.table()
-        table.write(done.folder / "summary")
-        print(f"{table.text()}\nSaved in {done.folder}")
+        print(f"{done.table().text()}\nSaved in {done.folder}")
     done.raise_failures()
 
 

@@ -8,7 +8,8 @@ from statistics import stdev
 import pandas as pd
 
 from affect.config import require
-from affect.results import METRICS, Result
+from affect.results import BATCH, METRICS, Result
+from affect.storage import read_json
 from affect.text_table import align, percent
 from affect.uncertainty import SIGNIFICANT, Outcomes, holm
 
@@ -57,12 +58,11 @@ def require_comparable(results: Sequence[Result]) -> None:
 
 def find_runs(folder: Path) -> list[Repeats]:
     """A run's folder, a folder of seeds, or a batch's folder of those."""
-    if not (folder / METRICS).is_file():
-        if seeds := sorted(folder.glob(f"seed-*/{METRICS}")):
-            return [Repeats(str(folder), [Result.load(path.parent) for path in seeds])]
-        if variants := sorted({path.parents[1] for path in folder.glob(f"*/seed-*/{METRICS}")}):
-            return [runs for variant in variants for runs in find_runs(variant)]
-    return [Repeats(str(folder), [Result.load(folder)])]
+    if (folder / BATCH).is_file():
+        variants = read_json(folder / BATCH)["variants"]
+        return [runs for variant in variants for runs in find_runs(folder / variant)]
+    seeds = [path.parent for path in sorted(folder.glob(f"seed-*/{METRICS}"))]
+    return [Repeats(str(folder), [Result.load(run) for run in seeds or [folder]])]
 
 
 def compare(runs: Sequence[Repeats]) -> str:
@@ -78,6 +78,9 @@ def compare(runs: Sequence[Repeats]) -> str:
         rows.append([repeats.name, *scores, str(len(repeats.results)), percent(repeats.spread())])
     metrics = best.results[0].metrics
     lines = [f"{metrics['data']}: {metrics['protocol']}", align(rows), ""]
+    for other in others:
+        if (protocol := other.results[0].metrics["protocol"]) != metrics["protocol"]:
+            lines.append(f"{other.name} has another protocol: {protocol}.")
     for other, gap, p in zip(others, gaps, holm([gap.p for gap in gaps]), strict=True):
         detail = f"{gap} UAR points, {describe_p(p)}"
         lines.append(

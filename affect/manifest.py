@@ -75,7 +75,10 @@ def build_manifest(
     class_order: Sequence[str] | None = None,
 ) -> Manifest:
     """Fill in what a reader left out. `file` is absolute or relative to `root`."""
-    table = pd.DataFrame([_DEFAULTS | dict(row) for row in rows])
+    try:
+        table = pd.DataFrame([_DEFAULTS | dict(row) for row in rows])
+    except UnicodeEncodeError as error:
+        raise AffectError(f"{root}: rename {error.object!a}, whose name is not UTF-8") from None
     if table.empty:
         raise AffectError(f"{root}: found no utterances in {name}")
     root = root.absolute()

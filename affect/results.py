@@ -15,6 +15,8 @@ from affect.storage import read_json
 
 FORMAT_VERSION = 1
 METRICS, UTTERANCES = "metrics.json", "utterances.json"
+# In a batch's folder: the variants of its latest command.
+BATCH = "batch.json"
 PARTS = ("test", "development", "unlabelled")
 # The floor under a probability whose logarithm is taken.
 LEAST_PROBABILITY = 1e-12

@@ -16,7 +16,7 @@ from affect.windows import Indices
 
 log = logging.getLogger(__name__)
 
-DEFAULT_FOLDS = 5
+_DEFAULT_FOLDS = 5
 _NO_ROWS: Indices = np.empty(0, dtype=np.int64)
 
 
@@ -59,7 +59,11 @@ class Split:
 
 
 def make_split(manifest: Manifest, config: SplitConfig, group: str = "speaker") -> Split:
-    """The data's own split if it has one, else k folds that keep each `group` whole."""
+    """The data's own split if it has one, else k folds that keep each speaker whole.
+
+    `group` may name a column that holds whole speakers, such as IEMOCAP's sessions, to keep whole
+    instead.
+    """
     given = next((column for column in ("fold", "split") if manifest.has(column)), None)
     if given and config.kind == "auto":
         if manifest.has("fold") and manifest.has("split"):
@@ -74,11 +78,21 @@ def make_split(manifest: Manifest, config: SplitConfig, group: str = "speaker") 
                 config.folds,
             )
     else:
-        split = _k_fold(manifest, config, None if config.kind == "random" else group)
+        unit = group if _can_split_by(manifest, config, group) else "speaker"
+        split = _k_fold(manifest, config, None if config.kind == "random" else unit)
     if config.only:
         split = _keep_only(split, [name.strip() for name in config.only.split(",")])
     _check_training_classes(manifest, split)
     return split
+
+
+def _can_split_by(manifest: Manifest, config: SplitConfig, group: str) -> bool:
+    """Another table's `session` column may well have the same people in every session."""
+    if config.kind != "auto" or not (manifest.has(group) and manifest.has("speaker")):
+        return False
+    table = manifest.table
+    holds_whole_speakers = table.groupby("speaker")[group].nunique().max() == 1
+    return holds_whole_speakers and table[group].nunique() >= (config.folds or _DEFAULT_FOLDS)
 
 
 def _keep_only(split: Split, names: list[str]) -> Split:
@@ -93,6 +107,11 @@ def labelled_part(manifest: Manifest, part: str) -> Indices:
     return np.flatnonzero((manifest.column("split") == part) & (manifest.targets() != UNLABELLED))
 
 
+def validates_on_devel(manifest: Manifest, fold: Fold) -> bool:
+    devel = labelled_part(manifest, DEVEL)
+    return len(devel) > 0 and np.array_equal(fold.validation, devel)
+
+
 def _k_fold(manifest: Manifest, config: SplitConfig, group: str | None) -> Split:
     if group and not manifest.has(group):
         raise AffectError(
@@ -101,7 +120,7 @@ def _k_fold(manifest: Manifest, config: SplitConfig, group: str | None) -> Split
             "finds the speaker in each file's path, such as 'data.speaker_pattern=(spk\\d+)_', "
             "or accept speakers on both sides with split.kind=random."
         )
-    count = config.folds or DEFAULT_FOLDS
+    count = config.folds or _DEFAULT_FOLDS
     rows = np.flatnonzero(manifest.targets() != UNLABELLED)
     groups = _groups(manifest, group)
     available, noun = len(set(groups[rows])), group or "clip"

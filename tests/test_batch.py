@@ -187,3 +187,30 @@ def test_slurm_gives_the_local_scores(batch, run_cli, tmp_path, slurm):
     assert len(list((tmp_path / "out/slurm").glob("*_log.out"))) == 4
     for name in ("summary.csv", "lstm-cells=8/seed-0/predictions.csv"):
         assert (tmp_path / "out" / name).read_text() == (tmp_path / "local" / name).read_text()
+
+
+def test_more_folds_reuse_those_that_are_done(batch, run_cli, tmp_path, monkeypatch):
+    fit, fitted = job.fit, []
+    monkeypatch.setattr(
+        job, "fit", lambda data, *rest: fitted.append(data.fold.name) or fit(data, *rest)
+    )
+    assert run_cli(*batch, "seeds=0", "folds=2")[0] == run_cli(*batch, "seeds=0")[0] == 0
+    assert fitted == ["2", "2", "1", "1"]
+    assert run_cli("compare", tmp_path / "out")[1].count("-2 ") >= 3
+
+    run = tmp_path / "out/lstm-cells=8-2/seed-0"
+    assert run_cli("train", run / "config.yaml", "--out", run)[0] == 0
+    assert fitted[4:] == ["final"]
+    assert (run / "model/model.json").is_file()
+
+
+def test_a_users_own_summary_is_not_overwritten(batch, run_cli, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/summary.csv").write_text("mine")
+    assert "another --out" in run_cli(*batch)[2]
+    assert (tmp_path / "out/summary.csv").read_text() == "mine"
+
+
+def test_fewer_experiments_drop_their_fusion():
+    assert load_batch("compare-table2").fusions
+    assert not load_batch("compare-table2", None, ["experiments=compare/lstm1"]).fusions

@@ -98,3 +98,14 @@ def test_a_speaker_across_the_split(run_cli, rows, write_table):
     status, printed, _ = run_cli("check", table)
     assert status == 1
     assert "1F: test, train" in printed
+
+
+@pytest.mark.parametrize(("test_start", "status"), [(0.05, 1), (0.19, 0)])
+def test_overlapping_segments_across_the_split(run_cli, rows, write_table, test_start, status):
+    spans = {"train": (0, 0.2), "test": (test_start, 0.39)}
+    segments = [
+        {"file": row["file"], "label": row["label"], "split": part, "start": start, "end": end}
+        for row in rows[:4]
+        for part, (start, end) in spans.items()
+    ]
+    assert run_cli("check", write_table(segments))[0] == status

@@ -47,3 +47,12 @@ def test_the_order_of_a_tables_rows_does_not_matter(run_cli, rows, write_table, 
     a, b, fused = (Result.load(tmp_path / name).predictions.set_index("file") for name in "abc")
     expected = ((a["p_anger"] + b["p_anger"]) / 2)[fused.index]
     assert fused["p_anger"].tolist() == pytest.approx(expected.tolist())
+
+
+def test_an_optimistic_score_keeps_its_label(run_cli, compare, tmp_path):
+    for module in ("generic", "compare"):
+        affect.train(
+            "lstm", compare, tmp_path / module, [f"data.module={module}", "trainer.max_epochs=1"]
+        )
+    for order in (["generic", "compare"], ["compare", "generic"]):
+        assert "optimistic" in run_cli("compare", *(tmp_path / name for name in order))[1]

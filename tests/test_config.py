@@ -72,8 +72,9 @@ def test_a_users_file_builds_on_a_shipped_one(tmp_path):
 @pytest.mark.parametrize(
     ("name", "asked", "gpus", "bf16", "expected"),
     [
-        ("lstm", "auto", 1, True, ("cuda", "bf16-mixed")),
-        ("lstm", "auto", 1, False, ("cuda", "16-mixed")),
+        ("transformer", "auto", 1, True, ("cuda", "bf16-mixed")),
+        ("lstm", "auto", 1, True, ("cuda", "16-mixed")),
+        ("transformer", "auto", 1, False, ("cuda", "16-mixed")),
         ("lstm", "32", 1, True, ("cuda", "32-true")),
         ("lstm", "auto", 0, True, ("cpu", "bf16-mixed")),
         ("lstm", "auto", 0, False, ("cpu", "32-true")),

@@ -1,3 +1,6 @@
+import os
+import sys
+
 import pytest
 
 from affect import AffectError
@@ -114,3 +117,14 @@ def test_a_corpus_by_name(read, tmp_path, monkeypatch):
     assert len(read_corpus(DataConfig("emodb"))) == 2
     with pytest.raises(AffectError, match="affect download ravdess"):
         read_corpus(DataConfig("ravdess"))
+
+
+def test_a_speakers_letter_case_does_not_matter(read):
+    manifest = read(["a/Anna_1.wav", "b/anna_2.wav"], speaker_pattern=r"(\w+)_")
+    assert len(set(manifest.column("speaker"))) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_that_is_not_utf8_is_named(read):
+    with pytest.raises(AffectError, match=r"rename .*rger\.wav"):
+        read(["a/1.wav", os.fsdecode(b"b/\xe4rger.wav")])

@@ -9,9 +9,7 @@ from playwright.sync_api import expect
 import affect
 
 
-def test_the_dashboard_compares_runs_with_their_folds_and_curves(
-    page, iemocap, tmp_path, monkeypatch
-):
+def test_the_dashboard_compares_folds_and_curves(page, iemocap, tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
     monkeypatch.chdir(tmp_path)
     for name in ("lstm", "transformer"):

@@ -161,3 +161,17 @@ def test_a_tables_text_stays_text():
     assert r"| =a\|b \\input{x} 5% \<i> | 50.0 [40.0, 62.5] |" in table.markdown()
     assert r"| [x]\(y) | - |" in table.markdown()
     assert r"=a\textbar{}b \textbackslash{}input\{x\} 5\% \textless{}i" in table.latex()
+
+
+@pytest.mark.parametrize(
+    ("study", "message"), [("compare-search", "devel part"), ("iemocap-table3", "agreement")]
+)
+def test_unsuitable_data_is_refused_before_training(
+    run_cli, rows, write_table, tmp_path, study, message
+):
+    status, _, errors = run_cli(
+        "paper", study, "--data", write_table(rows), "--out", tmp_path / "o"
+    )
+    assert status == 1
+    assert message in errors
+    assert not (tmp_path / "o").exists()

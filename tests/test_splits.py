@@ -117,3 +117,13 @@ def test_compare_selects_on_development_and_says_so(compare):
     split = CompareDataModule.split(manifest, SplitConfig())
     assert sides(manifest, split.folds[0], "split") == ["train", "devel", "devel"]
     assert "also chosen" in split.protocol
+
+
+def test_sessions_that_share_speakers_are_not_folds():
+    manifest = corpus()
+    manifest.table["session"] = [str(row % 5) for row in range(len(manifest))]
+    for fold in IemocapDataModule.split(manifest, SplitConfig()).folds:
+        assert sorted("".join(sides(manifest, fold))) == list("abcdef")
+    manifest.table["speaker"] = ""
+    with pytest.raises(AffectError, match="who is speaking"):
+        IemocapDataModule.split(manifest, SplitConfig())

@@ -212,3 +212,20 @@ def test_a_stopped_run_goes_on_in_the_same_mlflow_runs(iemocap, tmp_path, monkey
     result = affect.train("lstm", iemocap, tmp_path, QUICK)
     assert fitted == ["1", "2", "2", "final"]
     assert [run.info.status for run in mlflow_runs(result)] == ["FINISHED"] * 4
+
+
+def test_missing_outputs_are_written_again_without_training(iemocap, tmp_path, monkeypatch):
+    affect.train("lstm", iemocap, tmp_path, QUICK)
+    monkeypatch.setattr(job, "fit", lambda *given: pytest.fail("trained again"))
+    for name in ("report.html", "model/weights.safetensors", "predictions.csv"):
+        before = (tmp_path / name).read_bytes()
+        (tmp_path / name).unlink()
+        result = affect.train("lstm", iemocap, tmp_path, QUICK)
+        assert (tmp_path / name).read_bytes() == before
+    assert [run.info.status for run in mlflow_runs(result)] == ["FINISHED"] * 4
+
+
+def test_it_trains_inside_a_slurm_allocation(iemocap, tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_NTASKS", "4")
+    monkeypatch.setenv("SLURM_JOB_NAME", "mine")
+    assert len(affect.train("lstm", iemocap, tmp_path, QUICK).predictions) == 80

@@ -9,7 +9,7 @@ from typing import Any
 
 from affect.batch.slurm import SlurmConfig
 from affect.config import BATCHES, EXPERIMENTS, locate, read_yaml, require, shipped, typed
-from affect.errors import AffectError, suggestion
+from affect.errors import suggestion
 from affect.training.experiment import Experiment, load_experiment
 
 MOST_RUNS = 5000
@@ -40,8 +40,10 @@ def load_batch(batch: str | Path, data: str | None = None, overrides: Iterable[s
     for key in tree:
         require(key in _KEYS, f"{path}: unknown key '{key}'. {suggestion(key, _KEYS)}")
     grid, fixed, fusions, slurm = (_section(tree, key) for key in ("grid", "set", "fuse", "slurm"))
+    overridden = set()
     for override in overrides:
         key, equals, text = override.partition("=")
+        overridden.add(key)
         require(bool(key and equals), f"'{override}' is not an override: write key=value")
         if key in ("experiments", "seeds", "seed", "folds"):
             tree[key.removesuffix("s") + "s"] = _split_list(text)
@@ -59,6 +61,7 @@ def load_batch(batch: str | Path, data: str | None = None, overrides: Iterable[s
     names = _values(tree.get("experiments"), "experiments")
     seeds = _values(tree.get("seeds", fixed.pop("seed", "0")), "seeds")
     require(all(seed.isdecimal() for seed in seeds), "seeds must be whole numbers, such as [0, 1]")
+    require(not (data and "data.path" in grid), f"{path} has data.path in its grid: drop --data")
     require("seed" not in grid, "put the seeds under 'seeds', not in the grid")
     axes = {key: _values(values, f"grid.{key}") for key, values in grid.items()}
     runs = len(names) * len(seeds) * prod(map(len, axes.values()))
@@ -75,9 +78,11 @@ def load_batch(batch: str | Path, data: str | None = None, overrides: Iterable[s
         len({*labels, *fusions}) == len(labels) + len(fusions), f"{path}: two runs share a name"
     )
     members = {name: _values(listed, f"fuse.{name}") for name, listed in fusions.items()}
-    for member in (member for listed in members.values() for member in listed):
-        if member not in labels:
-            raise AffectError(f"{path}: cannot fuse '{member}'. {suggestion(member, labels)}")
+    narrowed = any(key == "experiments" or key.removeprefix("grid.") in grid for key in overridden)
+    for name, listed in list(members.items()):
+        for member in set(listed) - set(labels):
+            require(narrowed, f"{path}: cannot fuse '{member}'. {suggestion(member, labels)}")
+            members.pop(name, None)
     numbers = sorted(set(map(int, seeds)))
     return Batch(path.stem, variants, numbers, members, typed(SlurmConfig, slurm, "slurm"))
 

@@ -1,5 +1,6 @@
 """Run what a batch still lacks, and collect its results."""
 
+import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -7,11 +8,12 @@ from affect.batch.description import Batch
 from affect.batch.fusion import fuse, fusion_key
 from affect.batch.slurm import SlurmExecutor
 from affect.comparison import Repeats
+from affect.config import require
 from affect.errors import AffectError, listing
 from affect.report.page import write_report
 from affect.report.tables import Cell, Table
-from affect.results import Result
-from affect.storage import exclusive
+from affect.results import BATCH, FORMAT_VERSION, Result
+from affect.storage import exclusive, read_json, write_json
 from affect.text_table import percent
 from affect.training.cross_validation import cross_validate
 from affect.training.hardware import choose_hardware
@@ -86,8 +88,13 @@ def run_batch(batch: Batch, out: Path | None = None, slurm: bool = False) -> Bat
         SlurmExecutor(batch.slurm, out.absolute() / "slurm") if slurm else run_locally
     )
     with exclusive(out):
+        require(
+            (out / BATCH).exists() or not any(out.glob("summary.*")),
+            f"{out} holds a summary that no batch wrote. Choose another --out.",
+        )
         runs = {plan.experiment.name: _open_runs(plan, batch.seeds, out) for plan in plans}
         every_run = [run for seeds in runs.values() for run in seeds]
+        _copy_finished_jobs(every_run, out)
         ends = cross_validate(every_run, write_report, executor, keep_going=True)
         finished = {
             name: Repeats(name, results)
@@ -98,12 +105,26 @@ def run_batch(batch: Batch, out: Path | None = None, slurm: bool = False) -> Bat
         for name, members in batch.fusions.items():
             if all(member in finished for member in members):
                 finished[name] = _fuse_seeds(name, [finished[m] for m in members], batch.seeds, out)
-    failures = [
-        f"{run.folder}: {end if isinstance(end, AffectError) else repr(end)}"
-        for run, end in ends.items()
-        if not isinstance(end, Result)
-    ]
-    return BatchResult(batch, out.absolute(), finished, failures)
+        failures = [
+            f"{run.folder}: {end if isinstance(end, AffectError) else repr(end)}"
+            for run, end in ends.items()
+            if not isinstance(end, Result)
+        ]
+        done = BatchResult(batch, out.absolute(), finished, failures)
+        variants = [repeats.results[0].folder.parent.name for repeats in finished.values()]
+        write_json(out / BATCH, {"format_version": FORMAT_VERSION, "variants": variants})
+        done.table().write(out / "summary")
+    return done
+
+
+def _copy_finished_jobs(runs: list[Run], out: Path) -> None:
+    """A run of other folds has its own folder, but may already have done some of these."""
+    summaries = out.glob("*/seed-*/folds/[0-9]*/fit.json")
+    finished = {read_json(path)["key"]: path.parent for path in summaries}
+    for job in (job for run in runs for job in run.jobs):
+        if job.key in finished and not job.folder.exists():
+            draft = job.folder.with_name(".draft")
+            shutil.copytree(finished[job.key], draft, dirs_exist_ok=True).rename(job.folder)
 
 
 def _open_runs(plan: Plan, seeds: list[int], out: Path) -> list[Run]:

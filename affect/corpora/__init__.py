@@ -10,7 +10,7 @@ from affect.corpora import compare, crema_d, emodb, folders, iemocap, ravdess
 from affect.corpora.files import data_home
 from affect.corpora.settings import DataConfig
 from affect.corpora.stand_ins import as_compare, as_iemocap, first_speakers
-from affect.corpora.table import read_table
+from affect.corpora.table import plain, read_table, usual_spellings
 from affect.errors import AffectError, listing
 from affect.manifest import Manifest
 
@@ -28,7 +28,8 @@ _OR_STAND_IN = (
     "'affect download crema-d' and pass crema-d."
 )
 _WHERE_TO_GET = {
-    "iemocap": f"IEMOCAP is licensed by USC at https://sail.usc.edu/iemocap/. {_OR_STAND_IN}",
+    "iemocap": f"IEMOCAP is licensed by USC at https://sail.usc.edu/iemocap/. {_OR_STAND_IN} "
+    "The stand-in has no excited class, so it cannot give Table 4.",
     "compare": f"ComParE is licensed by its organisers at compare.openaudio.eu. {_OR_STAND_IN}",
     **{name: f"Get it with: affect download {name}" for name in ("emodb", "crema-d", "ravdess")},
 }
@@ -88,4 +89,5 @@ def _speakers_from_paths(files: list[str], pattern: str) -> list[str]:
     speakers = [(match[group] or "") if match else "" for match in matches]
     missed = [file for file, speaker in zip(files, speakers, strict=True) if not speaker]
     require(not missed, f"data.speaker_pattern '{pattern}' finds no speaker in:{listing(missed)}")
-    return speakers
+    usual = usual_spellings(speakers)
+    return [usual[plain(speaker)] for speaker in speakers]

@@ -21,7 +21,7 @@ _PARTS = {
 def read_table(path: Path) -> Manifest:
     rows = read_rows(path, ["file", "label"], column_name)
     spellings = {
-        column: _usual_spellings(row.get(column, "") for row in rows.values())
+        column: usual_spellings(row.get(column, "") for row in rows.values())
         for column in ("label", "speaker", "fold")
     }
     parsed, problems = [], []
@@ -39,14 +39,14 @@ def read_table(path: Path) -> Manifest:
     return build_manifest(path.stem, "table", path.parent, parsed)
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return column_name(unicodedata.normalize("NFC", text))
 
 
-def _usual_spellings(values: Iterable[str]) -> dict[str, str]:
+def usual_spellings(values: Iterable[str]) -> dict[str, str]:
     """'Anger' and 'anger' are one value, spelt as most rows spell it."""
     counts = Counter(value for value in values if value)
-    return {_plain(value): value for value, _ in reversed(counts.most_common())}
+    return {plain(value): value for value, _ in reversed(counts.most_common())}
 
 
 def _parse(row: dict[str, str], spellings: dict[str, dict[str, str]]) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def _parse(row: dict[str, str], spellings: dict[str, dict[str, str]]) -> dict[st
             raise AffectError(f"split '{row['split']}' is not train, devel or test")
         parsed["split"] = _PARTS[row["split"].casefold()]
     for column, usual in spellings.items():
-        parsed[column] = usual.get(_plain(row.get(column, "")), "")
+        parsed[column] = usual.get(plain(row.get(column, "")), "")
         blind = column == "label" and parsed.get("split") == TEST
         if not parsed[column] and (usual or column == "label") and not blind:
             raise AffectError(f"the {column} is empty")
@@ -68,9 +68,7 @@ def _parse(row: dict[str, str], spellings: dict[str, dict[str, str]]) -> dict[st
     for column in row:
         if column.startswith(VOTES):
             category = column.removeprefix(VOTES)
-            parsed[VOTES + spellings["label"].get(_plain(category), category)] = _number(
-                row, column
-            )
+            parsed[VOTES + spellings["label"].get(plain(category), category)] = _number(row, column)
     return parsed
 
 

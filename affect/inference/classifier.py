@@ -53,10 +53,11 @@ class Classifier(nn.Module):
         device = self.mean.device
         windows = cut_windows(offsets, lengths, self.spec.windows)
         batches = batch_by_length(windows.length, _WINDOWS_PER_BATCH)
-        logits = [
-            self(*(tensor.to(device) for tensor in gather(frames, windows[batch])))
-            for batch in batches
-        ]
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            logits = [
+                self(*(tensor.to(device) for tensor in gather(frames, windows[batch])))
+                for batch in batches
+            ]
         clip = torch.from_numpy(windows.clip[np.concatenate(batches)])
         return average_windows(torch.cat(logits).softmax(dim=1).cpu(), clip, len(lengths))
 

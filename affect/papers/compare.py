@@ -9,12 +9,14 @@ from matplotlib.figure import Figure
 from affect.batch.runner import BatchResult, spread
 from affect.comparison import Repeats
 from affect.config import require
-from affect.manifest import DEVEL, Manifest
+from affect.manifest import Manifest
 from affect.papers.products import Products, new_figure, plain, pooled, verdict
 from affect.papers.published import COMPARE, COMPARE_SOURCE
 from affect.report.tables import Cell, Table
 from affect.results import Result
-from affect.splits import labelled_part
+from affect.splits import validates_on_devel
+from affect.training.data import data_module_for
+from affect.training.experiment import Experiment
 from affect.training.run import folder_name
 
 _SELECTED = "Each run's epoch was chosen on the development part, so these scores are optimistic."
@@ -100,11 +102,12 @@ def search(done: BatchResult) -> Products:
     return Products({"search": Table(f"Search on {data}", rows, notes)}, {"search": figure})
 
 
-def require_development(manifest: Manifest) -> None:
+def require_development(manifest: Manifest, experiment: Experiment) -> None:
+    folds = data_module_for(experiment, manifest).split(manifest, experiment.split).folds
     require(
-        len(labelled_part(manifest, DEVEL)) > 0,
-        f"this study needs ComParE, CREMA-D or a table whose 'split' column has a devel part, "
-        f"and {manifest.name} is none of these",
+        validates_on_devel(manifest, folds[0]),
+        "this study chooses epochs on a development part: it needs ComParE, CREMA-D or a table "
+        "whose 'split' column has a devel part, and split.kind=auto",
     )
 
 

@@ -1,18 +1,43 @@
 """Tarantino et al. (2019): Tables 1 to 4."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
+from statistics import stdev
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
-from affect.batch.runner import BatchResult, spread
-from affect.comparison import Repeats
-from affect.config import require
+from affect.batch.runner import BatchResult
 from affect.papers import published
 from affect.papers.products import Products, new_figure, plain, verdict
 from affect.report.tables import Cell, Table
+from affect.text_table import percent
 from affect.uncertainty import Outcomes, estimate
+
+
+@dataclass(frozen=True)
+class _Row:
+    """A method or a slice: its predictions under each seed."""
+
+    seeds: Sequence[pd.DataFrame]
+    is_slice: bool = False
+
+    @property
+    def outcomes(self) -> Outcomes:
+        outcomes = Outcomes.of(*self.seeds)
+        return outcomes.as_subgroup() if self.is_slice else outcomes
+
+    def cells(self) -> dict[str, Cell]:
+        uar, by_seed = self.outcomes.uar(), [Outcomes.of(seed).uar().value for seed in self.seeds]
+        return {
+            "utterances": len(self.seeds[0]) if self.is_slice else None,
+            "WA": self.outcomes.wa(),
+            "UAR": uar,
+            "seed s.d.": percent(stdev(by_seed)) if len(by_seed) > 1 else None,
+            "resampling": "clips" if self.is_slice and uar.resampled == "clips" else None,
+        }
 
 
 def table1(done: BatchResult) -> Products:
@@ -21,38 +46,38 @@ def table1(done: BatchResult) -> Products:
     if soft and hard:
         gain = soft.outcomes().uar_above(hard.outcomes())
         claims.append(verdict("Soft targets help raw audio", gain, f"{gain} points of UAR"))
-    return _products(1, done, _by_run(runs), published.IEMOCAP_TABLE1, claims)
+    return _products(1, done, _by_run(done), published.IEMOCAP_TABLE1, claims)
 
 
 def table2(done: BatchResult) -> Products:
     slices = _by_slice(done, "sex") | _by_slice(done, "style")
-    require(bool(slices), "Table 2 needs a 'sex' or a 'style' column in the data")
     return _products(2, done, slices, published.IEMOCAP_TABLE2, [])
 
 
 def table3(done: BatchResult) -> Products:
     levels = _by_slice(done, "agreement")
-    require(len(levels) > 1, "Table 3 needs an 'agreement' column with two levels or more")
     named = {
-        f"{level} equal answers" if level.isdecimal() else f"{level} of the votes": outcomes
-        for level, outcomes in levels.items()
+        f"{level} equal answers" if level.isdecimal() else f"{level} of the votes": row
+        for level, row in levels.items()
     }
-    return _products(3, done, named, published.IEMOCAP_TABLE3, [_rise(list(levels.values()))])
+    claims = (
+        [_rise([Outcomes.of(*row.seeds) for row in levels.values()])] if len(levels) > 1 else []
+    )
+    return _products(3, done, named, published.IEMOCAP_TABLE3, claims)
 
 
 def table4(done: BatchResult) -> Products:
-    return _products(4, done, _by_run(done.finished), published.IEMOCAP_TABLE4, [])
+    return _products(4, done, _by_run(done), published.IEMOCAP_TABLE4, [])
 
 
-def _by_run(runs: Mapping[str, Repeats]) -> dict[str, Outcomes]:
-    return {name: repeats.outcomes() for name, repeats in runs.items()}
+def _by_run(done: BatchResult) -> dict[str, _Row]:
+    return {name: _Row(repeats.tables()) for name, repeats in done.finished.items()}
 
 
-def _by_slice(done: BatchResult, column: str) -> dict[str, Outcomes]:
-    repeats = next(iter(done.finished.values()))
-    table, outcomes = repeats.tables()[0], repeats.outcomes()
-    values = table[column].to_numpy() if column in table else np.array([])
-    return {value: outcomes[values == value] for value in sorted(set(values) - {""})}
+def _by_slice(done: BatchResult, column: str) -> dict[str, _Row]:
+    seeds = done.finished[done.first.name].tables()
+    values = sorted(set(seeds[0].get(column, [])) - {""})
+    return {value: _Row([seed[seed[column] == value] for seed in seeds], True) for value in values}
 
 
 def _rise(levels: list[Outcomes]) -> str:
@@ -74,19 +99,11 @@ def _rise(levels: list[Outcomes]) -> str:
 def _products(
     number: int,
     done: BatchResult,
-    ours: Mapping[str, Outcomes],
+    ours: Mapping[str, _Row],
     theirs: published.IemocapRows,
     claims: list[str],
 ) -> Products:
-    rows: dict[str, dict[str, Cell]] = {
-        name: {
-            "utterances": None if name in done.finished else len(outcomes.hits),
-            "WA": outcomes.wa(),
-            "UAR": outcomes.uar(),
-            "seed s.d.": spread(done.finished[name]) if name in done.finished else None,
-        }
-        for name, outcomes in ours.items()
-    }
+    rows = {name: row.cells() for name, row in ours.items()}
     for name, (wa, uar) in theirs.items():
         if name in rows or not name.startswith("iemocap/"):
             rows.setdefault(name, {}).update({"published WA": wa, "published UAR": uar})
@@ -102,10 +119,10 @@ def _products(
     return Products({f"table{number}": table}, {f"table{number}": _dots(title, ours, theirs)})
 
 
-def _dots(title: str, ours: Mapping[str, Outcomes], theirs: published.IemocapRows) -> Figure:
+def _dots(title: str, ours: Mapping[str, _Row], theirs: published.IemocapRows) -> Figure:
     figure = new_figure(7, 1.7 + 0.36 * len(ours), title)
     axes = figure.subplots()
-    scores = [outcomes.uar() for outcomes in ours.values()]
+    scores = [row.outcomes.uar() for row in ours.values()]
     value, low, high = 100 * np.array([(s.value, s.low, s.high) for s in scores]).T
     axes.errorbar(
         value,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from affect.batch.description import load_batch
 from affect.batch.runner import BatchResult, run_batch
+from affect.config import require
 from affect.corpora import read_corpus
 from affect.errors import AffectError, suggestion
 from affect.papers import compare, iemocap, window_sweep
@@ -25,6 +26,7 @@ STUDIES: dict[str, tuple[str, Callable[[BatchResult], Products] | None]] = {
     "iemocap-windows": ("iemocap-windows", window_sweep.sweep),
     "iemocap-labels": ("iemocap-slices", None),
 }
+_NEEDS_ONE_OF = {"iemocap-table2": ("sex", "style"), "iemocap-table3": ("agreement",)}
 # CREMA-D's clips last about 250 frames, so IEMOCAP's windows would hold each of them whole.
 _STAND_IN_WINDOWS = "grid.windows.size=40,80,120,160,200"
 
@@ -42,7 +44,11 @@ def run_study(
     if name == "iemocap-windows" and manifest.name == "crema-d-as-iemocap":
         batch = load_batch(batch_name, data, [_STAND_IN_WINDOWS, *overrides])
     if name.startswith("compare"):
-        compare.require_development(manifest)
+        compare.require_development(manifest, experiment)
+    if columns := _NEEDS_ONE_OF.get(name):
+        require(
+            any(map(manifest.has, columns)), f"{name} needs a column named {' or '.join(columns)}"
+        )
     out = out or Path("runs", folder_name(f"{name.partition('-')[0]}-paper-{manifest.name}"))
     if make is None:
         products = labels(manifest)
@@ -56,8 +62,11 @@ def run_study(
     folder = next(
         folder
         for folder in numbered(out.absolute() / name)
-        if not (earlier := folder / f"{first}.md").exists()
-        or earlier.read_text(encoding="utf-8") == table.markdown()
+        if not folder.exists()
+        or (
+            (old := folder / f"{first}.md").exists()
+            and old.read_bytes() == table.markdown().encode()
+        )
     )
     folder.mkdir(parents=True, exist_ok=True)
     products.write(folder)

@@ -6,9 +6,9 @@ from contextlib import closing, contextmanager
 
 from tqdm import tqdm
 
-from affect.results import METRICS, Result
+from affect.results import Result
 from affect.training.job import Job
-from affect.training.outputs import write_outputs
+from affect.training.outputs import outputs_are_current, write_outputs
 from affect.training.run import Run
 from affect.training.store import Store
 from affect.training.tracking import RunLog
@@ -70,7 +70,7 @@ class _Progress:
             run_log.finish_job(job)
             if run in self.results or any(other in self._unfinished for other in run.jobs):
                 return
-            if run_log.complete and (run.folder / METRICS).is_file():
+            if run_log.complete and outputs_are_current(run):
                 self.results[run] = Result.load(run.folder)
                 return
             self.results[run] = result = write_outputs(run)

@@ -11,7 +11,7 @@ from affect.config import require
 from affect.features.base import safe_deviation
 from affect.features.cache import CachedClips
 from affect.manifest import DEVEL, TEST, TRAIN, Manifest
-from affect.splits import DEFAULT_FOLDS, Fold, Split, SplitConfig, labelled_part, make_split
+from affect.splits import Fold, Split, SplitConfig, labelled_part, make_split
 from affect.training.batches import Batch, LengthSampler, WindowBatches
 from affect.training.experiment import Experiment
 from affect.windows import Indices, Windows, cut_windows
@@ -108,9 +108,7 @@ class IemocapDataModule(SpeechDataModule):
 
     @classmethod
     def split(cls, manifest: Manifest, config: SplitConfig) -> Split:
-        sessions = len(set(manifest.column("session"))) if manifest.has("session") else 0
-        by_session = config.kind == "auto" and (config.folds or DEFAULT_FOLDS) <= sessions
-        return make_split(manifest, config, "session" if by_session else "speaker")
+        return make_split(manifest, config, "session")
 
 
 class CompareDataModule(SpeechDataModule):

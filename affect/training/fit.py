@@ -10,8 +10,11 @@ from typing import Any, cast
 
 import torch
 from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
+from torch.multiprocessing import ProcessRaisedException
 
+from affect.errors import AffectError
 from affect.training.data import SpeechDataModule
 from affect.training.hardware import Hardware
 from affect.training.module import EmotionModule
@@ -40,13 +43,19 @@ def fit(
             num_sanity_val_steps=0,
             use_distributed_sampler=False,
             callbacks=list(callbacks),
+            # Inside a Slurm job, Lightning would otherwise take its tasks for DDP's processes.
+            plugins=[LightningEnvironment()],
             logger=False,
             enable_checkpointing=False,
             enable_model_summary=False,
             enable_progress_bar=False,
             default_root_dir=scratch,
         )
-        trainer.fit(module, data)
+        try:
+            trainer.fit(module, data)
+        except ProcessRaisedException as error:  # holds only the text of a DDP process's traceback
+            _, found, message = str(error).rpartition(f"{AffectError.__name__}: ")
+            raise AffectError(message.strip()) if found else error from None
     return module
 
 

@@ -47,7 +47,9 @@ def cpu_has_bf16() -> bool:
 def _precision(accelerator: str, asked: str, experiment: Experiment) -> str:
     if accelerator == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return asked if asked != "auto" else "bf16-mixed" if native else "16-mixed"
+        # Autocast may run cuDNN's LSTM in fp16 even under bf16, and fp16 needs gradient scaling.
+        best = "bf16-mixed" if native and experiment.model.kind != "lstm" else "16-mixed"
+        return asked if asked != "auto" else best
     if accelerator == "mps":
         return asked if asked != "auto" else "16-mixed"
     if asked == "auto":

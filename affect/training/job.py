@@ -25,6 +25,8 @@ from affect.training.module import EmotionModule, Epoch
 class Job:
     data: SpeechDataModule
     folder: Path
+    # Equal for jobs that would give the same result.
+    key: str
 
     @property
     def done(self) -> bool:
@@ -108,6 +110,7 @@ def _fit_and_predict(job: Job) -> None:
     }
     np.savez(job.folder / "probabilities.npz", **probabilities)
     summary = {
+        "key": job.key,
         "kept_epoch": module.kept_epoch,
         "seconds": round(time.perf_counter() - started, 1),
         "hardware": hardware.description,

@@ -11,13 +11,14 @@ import pandas as pd
 import torch
 
 from affect.csv_output import write_csv
-from affect.manifest import DEVEL, UNLABELLED, VOTES
+from affect.inference.model_folder import SPEC, WEIGHTS
+from affect.manifest import UNLABELLED, VOTES
 from affect.results import FORMAT_VERSION, METRICS, UTTERANCES, Result
-from affect.splits import labelled_part
+from affect.splits import validates_on_devel
 from affect.storage import write_json, write_text
 from affect.training.job import Job
 from affect.training.metrics import score
-from affect.training.provenance import code_version, git_commit
+from affect.training.provenance import code_version, digest, git_commit, package_digest
 from affect.training.run import Run
 from affect.uncertainty import Outcomes
 from affect.windows import Indices
@@ -25,13 +26,25 @@ from affect.windows import Indices
 _COLUMNS = ["file", "start", "end", "speaker", "fold", "label", "prediction"]
 
 
+def outputs_are_current(run: Run) -> bool:
+    """Whether the run's files are all there, and were written from these jobs by this code."""
+    names = [METRICS, UTTERANCES, "predictions.csv", "report.html"]
+    names += [f"model/{name}" for name in (SPEC, WEIGHTS) if run.model_job]
+    if not all((run.folder / name).is_file() for name in names):
+        return False
+    return Result.load(run.folder).metrics.get("written_from") == _origin(run)
+
+
+def _origin(run: Run) -> str:
+    return digest([package_digest(), [job.summary() for job in run.jobs]])
+
+
 def write_outputs(run: Run) -> Result:
     manifest, first = run.plan.manifest, run.jobs[0]
     tests = [_utterances(job, "test", job.data.fold.test) for job in run.fold_jobs]
     parts = {"test": pd.concat(tests).sort_index()}
-    validation = first.data.fold.validation
-    if len(validation) and np.array_equal(validation, labelled_part(manifest, DEVEL)):
-        parts["development"] = _utterances(first, "validation", validation)
+    if validates_on_devel(manifest, first.data.fold):
+        parts["development"] = _utterances(first, "validation", first.data.fold.validation)
     unlabelled = np.flatnonzero(manifest.targets() == UNLABELLED)
     if len(unlabelled) and run.model_job:
         parts["unlabelled"] = _utterances(run.model_job, "unlabelled", unlabelled)
@@ -48,6 +61,7 @@ def write_outputs(run: Run) -> Result:
         "slices": [name for name in manifest.slices if name not in own_columns],
         "key": run.plan.key,
         "data_fingerprint": run.plan.fingerprint,
+        "written_from": _origin(run),
         "code_version": code_version(),
         "git_commit": git_commit(),
         "folds": [fold_metrics(job) for job in run.fold_jobs],

@@ -12,10 +12,11 @@ from affect.features.cache import CachedClips
 from affect.manifest import Manifest
 
 _PACKAGE = Path(__file__).parents[1]
-# The source that can change a score. Reports and the command line cannot.
-_SCORING_SOURCE = (
-    *(f"{folder}/*" for folder in ("features", "models", "inference", "training")),
-    *("audio.py", "manifest.py", "splits.py", "windows.py"),
+_TRAINING_SOURCE = (
+    *("features/*", "models/*", "inference/classifier.py", "audio.py", "manifest.py", "splits.py"),
+    *(f"training/{name}.py" for name in ("augment", "batches", "data", "fit", "hardware")),
+    *(f"training/{name}.py" for name in ("job", "metrics", "module")),
+    "windows.py",
 )
 
 
@@ -34,11 +35,21 @@ def table_digest(manifest: Manifest, clips: CachedClips) -> str:
     return digest([clips.keys, manifest.classes, manifest.table.drop(columns="path").to_csv()])
 
 
-@cache
 def code_version() -> str:
-    files = sorted(path for glob in _SCORING_SOURCE for path in _PACKAGE.glob(glob))
-    source = [path.read_text(encoding="utf-8") for path in files if path.suffix in (".py", ".inc")]
-    return f"{version('affect')}+{digest(source)[:8]}"
+    """Changes when a job could give another result."""
+    return f"{version('affect')}+{_source_digest(*_TRAINING_SOURCE)[:8]}"
+
+
+def package_digest() -> str:
+    """Changes with any source, as the files written from finished jobs might."""
+    return _source_digest("**/*")
+
+
+@cache
+def _source_digest(*globs: str) -> str:
+    files = sorted(path for glob in globs for path in _PACKAGE.glob(glob))
+    kinds = (".py", ".inc", ".jinja", ".css")
+    return digest([path.read_text(encoding="utf-8") for path in files if path.suffix in kinds])
 
 
 @cache

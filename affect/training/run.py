@@ -13,7 +13,7 @@ from affect.features import FeatureSet
 from affect.features.cache import CachedClips
 from affect.manifest import Manifest
 from affect.results import FORMAT_VERSION
-from affect.splits import Split, SplitConfig
+from affect.splits import Fold, Split, SplitConfig
 from affect.storage import read_json, write_json, write_text
 from affect.training.data import data_module_for, neutral_class
 from affect.training.experiment import Experiment
@@ -42,7 +42,14 @@ class Plan:
     @property
     def key(self) -> str:
         """Equal for runs that would give the same result."""
-        settings = self.experiment.with_data("").flat()
+        return self._digest({})
+
+    def job_key(self, fold: Fold) -> str:
+        """The same whichever other folds are run."""
+        return self._digest({"split.only": [fold.name, fold is self.split.final]})
+
+    def _digest(self, changes: dict[str, object]) -> str:
+        settings = self.experiment.with_data("").flat() | changes
         return digest([settings, self.table_digest, code_version()])
 
 
@@ -92,8 +99,12 @@ class Run:
             folds["final"] = plan.split.final
         # Folders go by position, since a fold's name is the user's text.
         self.jobs = [
-            Job(module(plan.experiment, plan.manifest, plan.clips, fold), self.folder / "folds" / n)
-            for n, fold in folds.items()
+            Job(
+                module(plan.experiment, plan.manifest, plan.clips, fold),
+                self.folder / "folds" / number,
+                plan.job_key(fold),
+            )
+            for number, fold in folds.items()
         ]
         self.fold_jobs = self.jobs[: len(plan.split.folds)]
 

@@ -56,7 +56,8 @@ class RunLog:
         self._log_curves("all", mean_curves)
         self._log("all", headline(result), folds[0])
         by_fold = [{"fold_uar": fold["uar"], "fold_wa": fold["wa"]} for fold in folds]
-        self._store.log(self._ids["all"], by_fold, first_step=1)
+        if not self._client.get_metric_history(self._ids["all"], "fold_uar"):
+            self._store.log(self._ids["all"], by_fold, first_step=1)
         for path in sorted(result.folder.iterdir()):
             if path.name != "folds" and not path.name.startswith("."):
                 self._client.log_artifact(self._ids["all"], str(path))
@@ -74,6 +75,7 @@ class RunLog:
             return
         if part != "all":
             self._start("all")
+        self._finished.discard(part)
         if part in self._ids:
             self._client.update_run(self._ids[part], "RUNNING")
             self._open[part] = len(self._client.get_metric_history(self._ids[part], "train_loss"))
