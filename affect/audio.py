@@ -1,5 +1,6 @@
 """Any recording or array -> mono float32 samples at a chosen rate."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import av
@@ -13,6 +14,7 @@ Samples = NDArray[np.float32]
 # From the lowest sample to the highest: less than one step of 16-bit audio.
 SILENT_RANGE = 2.0**-16
 _MOST_CHANNELS = 32
+_SAMPLES_PER_BLOCK = 1 << 20
 _FFMPEG_OPTIONS = {
     # Otherwise a playlist posing as audio could make FFmpeg open URLs.
     "protocol_whitelist": "file",
@@ -33,17 +35,28 @@ def decode(path: Path) -> tuple[Samples, int]:
                 raise AffectError(f"{path}: the file has no audio stream")
             # Packed, because PyAV mishandles planar frames of eight or more channels.
             to_float = av.AudioResampler(format="flt")
-            blocks, rate = [], 0
-            for frame in container.decode(audio=0):
-                for block in to_float.resample(frame):
-                    blocks.append(block.to_ndarray().reshape(block.samples, -1))
-                    rate = block.sample_rate
+            joined = _join_frames(container.decode(audio=0))
+            blocks = [block for frame in joined for block in to_float.resample(frame)]
     except (av.FFmpegError, OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise AffectError(f"{path}: cannot be read as audio ({reason})") from None
     if not blocks:
         raise AffectError(f"{path}: the audio is empty")
-    return _mix_down(np.concatenate(blocks), str(path)), rate
+    arrays = [block.to_ndarray().reshape(block.samples, -1) for block in blocks]
+    samples = np.concatenate(arrays, dtype=np.float32)
+    return _mix_down(samples, str(path)), blocks[0].sample_rate
+
+
+def _join_frames(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+    """Converting each of a codec's small frames would cost more than decoding them."""
+    queue = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None  # the queue refuses gaps in time
+        queue.write(frame)
+        if block := queue.read(_SAMPLES_PER_BLOCK):
+            yield block
+    if block := queue.read():
+        yield block
 
 
 def from_array(array: ArrayLike) -> Samples:

@@ -70,3 +70,9 @@ def test_arrays_of_any_type_and_orientation():
     for bad, cause in [([], "empty"), ([0.1, np.nan], "NaN"), ([1, 2], "int64")]:
         with pytest.raises(AffectError, match=cause):
             from_array(bad)
+
+
+def test_a_long_recording_is_read_whole(tmp_path):
+    samples = tone(8000, 441, seconds=300)
+    decoded, _ = decode(encode(tmp_path / "a.wav", "pcm_f32le", 8000, samples[None], "mono"))
+    np.testing.assert_array_equal(decoded, samples)

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ import affect
 from affect import AffectError
 from affect.results import Result
 from affect.training import job
+from affect.training.module import EmotionModule
 
 QUICK = ["split.folds=2", "trainer.max_epochs=2", "windows.size=40", "windows.step=25"]
 
@@ -229,3 +231,23 @@ def test_it_trains_inside_a_slurm_allocation(iemocap, tmp_path, monkeypatch):
     monkeypatch.setenv("SLURM_NTASKS", "4")
     monkeypatch.setenv("SLURM_JOB_NAME", "mine")
     assert len(affect.train("lstm", iemocap, tmp_path, QUICK).predictions) == 80
+
+
+def test_each_epoch_has_new_batches(iemocap, tmp_path, monkeypatch):
+    step, batches = EmotionModule.training_step, []
+
+    def record(module, batch, index):
+        batches.append(tuple(batch.windows.tolist()))
+        return step(module, batch, index)
+
+    monkeypatch.setattr(EmotionModule, "training_step", record)
+    affect.train("lstm", iemocap, tmp_path, [*QUICK, "split.only=1"])
+    assert len(set(batches)) == len(batches) > 4
+
+
+def test_sigterm_is_not_taken_for_success(iemocap, tmp_path, monkeypatch, run_cli):
+    def terminate(module):
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(EmotionModule, "on_train_epoch_start", terminate)
+    assert run_cli("train", "lstm", "--data", iemocap, "--out", tmp_path, *QUICK)[0] == 130

@@ -53,6 +53,8 @@ def fit(
         )
         try:
             trainer.fit(module, data)
+        except SystemExit:  # how Lightning answers Ctrl-C and SIGTERM, the latter with status 0
+            raise KeyboardInterrupt from None
         except ProcessRaisedException as error:  # holds only the text of a DDP process's traceback
             _, found, message = str(error).rpartition(f"{AffectError.__name__}: ")
             raise AffectError(message.strip()) if found else error from None

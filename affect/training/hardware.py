@@ -41,7 +41,8 @@ def choose_hardware(experiment: Experiment) -> Hardware:
 
 def cpu_has_bf16() -> bool:
     capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    native = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
+    return bool(native) and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def _precision(accelerator: str, asked: str, experiment: Experiment) -> str:

@@ -19,6 +19,7 @@ Executor = Callable[[Sequence[Job], int], Generator[Outcome, None, None]]
 
 # These networks are too small to fill a GPU on their own.
 _JOBS_PER_GPU = 4
+_MOST_THREADS = 8
 # Less training than this is over before workers have imported Lightning.
 _FRAMES_WORTH_WORKERS = 3_000_000
 _FRAMES_PER_JOB_OVERHEAD = 100_000
@@ -26,7 +27,7 @@ _FRAMES_PER_JOB_OVERHEAD = 100_000
 
 def threads_per_job(jobs: int) -> int:
     """Cores go to whole jobs first: these networks gain little from a second thread."""
-    return max(torch.get_num_threads() // jobs, 1)
+    return min(max(torch.get_num_threads() // jobs, 1), _MOST_THREADS)
 
 
 def run_locally(jobs: Sequence[Job], threads: int) -> Generator[Outcome, None, None]:
