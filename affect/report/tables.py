@@ -74,15 +74,14 @@ class Table:
     def latex(self) -> str:
         header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in self._cells())
         lines = [
-            r"% Needs \usepackage{booktabs,adjustbox}.",
+            r"% Needs \usepackage{booktabs,graphicx}.",
             r"\begin{table*}",
             r"\centering",
             rf"\caption{{{_latex(' '.join([self.title + '.', *self.notes]))}}}",
-            r"\begin{adjustbox}{max width=\linewidth}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * (len(self.columns) - 1)}}}",
             *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}",
-            r"\end{adjustbox}",
+            r"\end{tabular}}",
             r"\end{table*}",
         ]
         return "\n".join(lines) + "\n"
