@@ -56,14 +56,20 @@ class Outcomes:
         return replace(self, speakers=np.zeros(len(self.speakers))) if few else self
 
     def uar(self) -> Estimate:
-        return _within_0_and_1(estimate(self.hits, self.speakers, self.labels))
+        return self._bounded(estimate(self.hits, self.speakers, self.labels))
 
     def wa(self) -> Estimate:
-        return _within_0_and_1(estimate(self.hits, self.speakers))
+        return self._bounded(estimate(self.hits, self.speakers))
 
     def uar_above(self, other: "Outcomes") -> Estimate:
         """The paired difference, on the same utterances."""
         return estimate(self.hits - other.hits, self.speakers, self.labels)
+
+    def _bounded(self, score: Estimate) -> Estimate:
+        """Resampling sees no doubt in a perfect score, so the exact binomial limit applies."""
+        surest = (SIGNIFICANT / 2) ** (1 / len(self.hits))
+        low, high = min(score.low, surest), max(score.high, 1 - surest)
+        return replace(score, low=max(low, 0.0), high=min(high, 1.0))
 
 
 def estimate(
@@ -103,10 +109,6 @@ def _margin_and_p(
     error = means.std() * np.sqrt(units / (units - 1))
     p = 2 * stdtr(units - 1, -abs(value) / max(error, 1e-12))
     return float(stdtrit(units - 1, 1 - SIGNIFICANT / 2) * error), float(p)
-
-
-def _within_0_and_1(score: Estimate) -> Estimate:
-    return replace(score, low=max(score.low, 0.0), high=min(score.high, 1.0))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

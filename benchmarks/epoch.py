@@ -109,7 +109,7 @@ def time_plain(data: SpeechDataModule, hardware: Hardware) -> list[float]:
 
 def main(corpus: str, *experiments: str) -> None:
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
-    warnings.filterwarnings("ignore", module="pytorch_lightning")
+    warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
     planner = Planner()
     rows = [["experiment", "default", "plain s", "ours s", "ratio", "in fp32", "in mixed"]]
     for name in experiments or EXPERIMENTS:

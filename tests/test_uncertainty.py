@@ -55,3 +55,9 @@ def test_speakers_who_agree_by_luck_do_not_shrink_the_interval():
 
 def test_holm():
     assert holm([0.01, 0.04, 0.03, 0.6]) == pytest.approx([0.04, 0.09, 0.09, 0.6])
+
+
+@pytest.mark.parametrize("right", [0, 20])
+def test_all_right_or_all_wrong_is_still_uncertain(right):
+    wa = Outcomes(np.full(20, "a"), np.full(20, ""), np.full(20, right / 20)).wa()
+    assert (wa.low, wa.high) == pytest.approx(tuple(stats.binomtest(right, 20).proportion_ci()))
