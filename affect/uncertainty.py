@@ -80,7 +80,7 @@ def estimate(
     The bootstrap gives the standard error and Student's t the width, since the bootstrap's own
     percentiles are too narrow for ten speakers.
     """
-    stratum = np.zeros(len(values), int) if strata is None else pd.factorize(strata)[0]
+    stratum = np.zeros(len(values), int) if strata is None else pd.factorize(strata, sort=True)[0]
     value = float((np.bincount(stratum, values) / np.bincount(stratum)).mean())
     margin, p = _margin_and_p(value, values, np.arange(len(values)), stratum)
     speaker, names = pd.factorize(speakers)

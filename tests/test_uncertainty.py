@@ -61,3 +61,9 @@ def test_holm():
 def test_all_right_or_all_wrong_is_still_uncertain(right):
     wa = Outcomes(np.full(20, "a"), np.full(20, ""), np.full(20, right / 20)).wa()
     assert (wa.low, wa.high) == pytest.approx(tuple(stats.binomtest(right, 20).proportion_ci()))
+
+
+def test_the_order_of_the_rows_does_not_move_an_interval():
+    outcomes = simulate(np.random.default_rng(3))
+    by_label = np.argsort(outcomes.labels)
+    assert str(outcomes[by_label].uar()) == str(outcomes[by_label[::-1]].uar())
