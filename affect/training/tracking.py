@@ -58,6 +58,7 @@ class RunLog:
         by_fold = [{"fold_uar": fold["uar"], "fold_wa": fold["wa"]} for fold in folds]
         if not self._client.get_metric_history(self._ids["all"], "fold_uar"):
             self._store.log(self._ids["all"], by_fold, first_step=1)
+            self._store.log(self._ids["all"], _by_class(result), first_step=1)
         for path in sorted(result.folder.iterdir()):
             if path.name != "folds" and not path.name.startswith("."):
                 self._client.log_artifact(self._ids["all"], str(path))
@@ -126,10 +127,13 @@ def headline(result: Result) -> dict[str, float]:
     scores = {key: metrics[key] for key in ("uar", "wa", "loss")}
     for key in ("uar", "wa"):
         scores[f"{key}_low"], scores[f"{key}_high"] = metrics[f"{key}_interval"]
-    # By class number, since MLflow allows few characters. The slash makes a dashboard section.
-    for kind in ("precision", "recall"):
-        scores |= {f"{kind}/{n}": v for n, v in enumerate(metrics[kind]) if v is not None}
     return scores
+
+
+def _by_class(result: Result) -> list[dict[str, float]]:
+    """A step per class, since a chart for each would bury the curves."""
+    pairs = zip(result.metrics["precision"], result.metrics["recall"], strict=True)
+    return [{} if r is None else {"class_precision": p, "class_recall": r} for p, r in pairs]
 
 
 def _shared_keys(epochs: Sequence[Epoch]) -> list[str]:
