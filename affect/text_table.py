@@ -16,7 +16,8 @@ def align(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
 
 
 def percent(fraction: float | None) -> str:
-    return "-" if fraction is None else f"{100 * fraction:.1f}"
+    # Rounded twice, so that 71 of 80 is shown alike however it was summed.
+    return "-" if fraction is None else f"{round(100 * fraction, 4):.1f}"
 
 
 def with_interval(value: float, low: float, high: float) -> str:

@@ -12,6 +12,7 @@ import pytest
 import affect
 from affect.audio import decode
 from affect.corpora.synthetic import write_wav
+from affect.text_table import percent
 
 ROOT = Path(__file__).parents[1]
 
@@ -53,8 +54,8 @@ def test_train_prints_the_scores_and_takes_overrides_anywhere(run_cli, iemocap, 
     )
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert status == 0
-    assert f"UAR {100 * metrics['uar']:.1f}" in printed
-    assert f"WA {100 * metrics['wa']:.1f}" in printed
+    assert f"UAR {percent(metrics['uar'])}" in printed
+    assert f"WA {percent(metrics['wa'])}" in printed
     assert [len(fold["epochs"]) for fold in metrics["folds"]] == [1, 1]
 
 

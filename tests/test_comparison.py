@@ -2,6 +2,7 @@ import pytest
 
 import affect
 from affect.results import Result
+from affect.text_table import percent
 
 FOLDS = "split.folds=2"
 
@@ -24,7 +25,7 @@ def test_runs_are_ranked_with_a_verdict(run_cli, runs):
     status, printed, _ = run_cli("compare", runs / "bad", runs / "good", runs / "bad too")
     assert status == 0
     assert printed.splitlines()[2].startswith(f"{runs / 'good'} ")
-    assert f"{100 * Result.load(runs / 'good').uar:.1f} [" in printed.splitlines()[2]
+    assert f"{percent(Result.load(runs / 'good').uar)} [" in printed.splitlines()[2]
     assert printed.count("good is better than") == 2
     assert "within noise" in run_cli("compare", runs / "bad", runs / "bad too")[1]
 
@@ -56,3 +57,7 @@ def test_an_optimistic_score_keeps_its_label(run_cli, compare, tmp_path):
         )
     for order in (["generic", "compare"], ["compare", "generic"]):
         assert "optimistic" in run_cli("compare", *(tmp_path / name for name in order))[1]
+
+
+def test_one_score_is_always_shown_alike():
+    assert {percent(71 / 80 + error) for error in (-2e-8, -1e-16, 0, 1e-16)} == {"88.8"}

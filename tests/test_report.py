@@ -8,6 +8,7 @@ from affect.inference.classifier import Classifier, ModelSpec
 from affect.models import LstmConfig, TransformerConfig
 from affect.models.transformer import SelfAttention
 from affect.report.page import calibration
+from affect.text_table import percent
 from affect.windows import WindowConfig
 
 MARKUP = '<img src=x onerror="document.title=1">${oc.env:HOME}{{7*7}}'
@@ -31,9 +32,9 @@ def test_the_report_in_a_browser(page, rows, write_table, tmp_path):
 
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
     assert not complaints
-    low, high = (f"{100 * bound:.1f}" for bound in result.metrics["uar_interval"])
+    low, high = map(percent, result.metrics["uar_interval"])
     headline = page.inner_text("#uar")
-    assert f"{100 * result.uar:.1f}" in headline
+    assert percent(result.uar) in headline
     assert f"{low} to {high}" in headline
     assert "speaker-independent" in page.inner_text("#protocol")
     assert page.locator("h2").all_inner_texts() == [

@@ -8,6 +8,7 @@ import pytest
 import affect
 from affect.report.page import write_report
 from affect.results import Result
+from affect.text_table import percent
 from affect.training.experiment import load_experiment
 
 STORED = Path(__file__).with_name("stored") / "format-1"
@@ -22,7 +23,7 @@ def test_a_stored_run_opens_and_its_model_answers_as_it_did(name, tmp_path):
         assert answer[column] == pytest.approx(row[column], abs=1e-4)
     assert load_experiment(result.folder / "config.yaml").model.kind == name
     write_report(result)
-    assert f"{100 * result.uar:.1f}" in (result.folder / "report.html").read_text()
+    assert percent(result.uar) in (result.folder / "report.html").read_text()
 
 
 def test_stored_runs_can_be_compared(run_cli):

@@ -51,7 +51,9 @@ def test_the_run_folder(result):
     assert (table.groupby("speaker")["fold"].nunique() == 1).all()
     parts = [table, *(part for _, part in table.groupby("fold"))]
     for scores, part in zip([metrics, *metrics["folds"]], parts, strict=True):
-        assert scores["uar"] == pytest.approx(balanced_accuracy_score(part.label, part.prediction))
+        assert scores["uar"] == pytest.approx(
+            balanced_accuracy_score(part.label, part.prediction), 1e-12
+        )
         assert scores["wa"] == pytest.approx(accuracy_score(part.label, part.prediction))
     assert result.uar > 0.5, "chance is 0.25, and these voices are easy"
     assert {path.name for path in (result.folder / "model").iterdir()} == {

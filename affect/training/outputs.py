@@ -98,6 +98,9 @@ def utterance_scores(
     outcomes = Outcomes.of(table).as_subgroup() if fold else Outcomes.of(table)
     uar, wa = outcomes.uar(), outcomes.wa()
     return asdict(score(probabilities, labels)) | {
+        # The same scores, without torchmetrics' rounding to float32.
+        "uar": uar.value,
+        "wa": wa.value,
         "uar_interval": [uar.low, uar.high],
         "wa_interval": [wa.low, wa.high],
         "resampled": uar.resampled,
