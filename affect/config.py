@@ -110,9 +110,14 @@ def _expand(path: Path, parents: tuple[Path, ...] = ()) -> Tree:
     return _merge(tree, own)
 
 
-def _parse_override(override: str) -> Tree:
+def split_override(override: str) -> tuple[str, str]:
     key, equals, text = override.partition("=")
     require(bool(key and equals), f"'{override}' is not an override: write key=value")
+    return key, text
+
+
+def _parse_override(override: str) -> Tree:
+    key, text = split_override(override)
     if key in {folder.name for folder in FRAGMENTS.iterdir()}:
         known = shipped(FRAGMENTS / key)
         require(text in known, f"unknown {key} fragment '{text}'. {suggestion(text, known)}")

@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from affect.batch.slurm import SlurmConfig
-from affect.config import BATCHES, EXPERIMENTS, locate, read_yaml, require, shipped, typed
+from affect.config import (
+    BATCHES,
+    EXPERIMENTS,
+    locate,
+    read_yaml,
+    require,
+    shipped,
+    split_override,
+    typed,
+)
 from affect.errors import suggestion
 from affect.training.experiment import Experiment, load_experiment
 
@@ -40,11 +49,8 @@ def load_batch(batch: str | Path, data: str | None = None, overrides: Iterable[s
     for key in tree:
         require(key in _KEYS, f"{path}: unknown key '{key}'. {suggestion(key, _KEYS)}")
     grid, fixed, fusions, slurm = (_section(tree, key) for key in ("grid", "set", "fuse", "slurm"))
-    overridden = set()
-    for override in overrides:
-        key, equals, text = override.partition("=")
-        overridden.add(key)
-        require(bool(key and equals), f"'{override}' is not an override: write key=value")
+    pairs = [split_override(override) for override in overrides]
+    for key, text in pairs:
         if key in ("experiments", "seeds", "seed", "folds"):
             tree[key.removesuffix("s") + "s"] = _split_list(text)
         elif key.startswith("grid."):
@@ -78,7 +84,7 @@ def load_batch(batch: str | Path, data: str | None = None, overrides: Iterable[s
         len({*labels, *fusions}) == len(labels) + len(fusions), f"{path}: two runs share a name"
     )
     members = {name: _values(listed, f"fuse.{name}") for name, listed in fusions.items()}
-    narrowed = any(key == "experiments" or key.removeprefix("grid.") in grid for key in overridden)
+    narrowed = any(key == "experiments" or key.removeprefix("grid.") in grid for key, _ in pairs)
     for name, listed in list(members.items()):
         for member in set(listed) - set(labels):
             require(narrowed, f"{path}: cannot fuse '{member}'. {suggestion(member, labels)}")

@@ -96,12 +96,11 @@ def run_batch(batch: Batch, out: Path | None = None, slurm: bool = False) -> Bat
         every_run = [run for seeds in runs.values() for run in seeds]
         _copy_finished_jobs(every_run, out)
         ends = cross_validate(every_run, write_report, executor, keep_going=True)
-        finished = {
-            name: Repeats(name, results)
-            for name, seeds in runs.items()
-            if len(results := [e for run in seeds if isinstance(e := ends[run], Result)])
-            == len(seeds)
-        }
+        finished = {}
+        for name, seeds in runs.items():
+            results = [end for run in seeds if isinstance(end := ends[run], Result)]
+            if len(results) == len(seeds):
+                finished[name] = Repeats(name, results)
         for name, members in batch.fusions.items():
             if all(member in finished for member in members):
                 finished[name] = _fuse_seeds(name, [finished[m] for m in members], batch.seeds, out)

@@ -75,27 +75,27 @@ def search(done: BatchResult) -> Products:
     """Ranked on development alone: the test part has no say in a choice of settings."""
     data, variants = done.first.metrics["data"], done.batch.variants
     outcomes = [done.finished[v.experiment.name].outcomes("development") for v in variants]
-    ranked = sorted(zip(variants, outcomes, strict=True), key=lambda pair: -pair[1].uar().value)
+    uars = [outcome.uar() for outcome in outcomes]
+    ranked = sorted(zip(variants, outcomes, uars, strict=True), key=lambda row: -row[2].value)
     rows: list[dict[str, Cell]] = [
         {
             **{key.rpartition(".")[2]: value for key, value in variant.point.items()},
-            "development UAR": outcome.uar(),
+            "development UAR": uar,
             "seed s.d.": spread(done.finished[variant.experiment.name], "development"),
             "behind the best": ranked[0][1].uar_above(outcome),
         }
-        for variant, outcome in ranked
+        for variant, outcome, uar in ranked
     ]
     notes = [
         _SELECTED,
-        f"In percent, with 95% intervals from resampling {outcomes[0].uar().resampled}.",
+        f"In percent, with 95% intervals from resampling {uars[0].resampled}.",
         "Gorrostieta et al. (2018) chose learning rate 0.0005, keep probability 0.7 and 20 units.",
     ]
     figure = new_figure(8, 3, f"Search on {data}: a dot per setting")
-    keys = list(variants[0].point)
+    keys, scores = list(variants[0].point), [100 * uar.value for uar in uars]
     for key, axes in zip(
         keys, figure.subplots(1, len(keys), sharey=True, squeeze=False)[0], strict=True
     ):
-        scores = [100 * outcome.uar().value for outcome in outcomes]
         axes.scatter([variant.point[key] for variant in variants], scores, alpha=0.6)
         axes.set(xlabel=key, xmargin=0.2)
     figure.axes[0].set_ylabel("development UAR, %")

@@ -66,9 +66,8 @@ class Planner:
         data, known = experiment.data, self._inspections.get(experiment.data)
         manifest = known.manifest if known else read_corpus(data)
         # First what needs no audio, and would otherwise fail only after the long extraction.
-        if (data, experiment.split) not in self._splits:
-            split = data_module_for(experiment, manifest).split(manifest, experiment.split)
-            self._splits[data, experiment.split] = split
+        checked = self._splits.get((data, experiment.split))
+        split = checked or data_module_for(experiment, manifest).split(manifest, experiment.split)
         if experiment.features.normalisation == "neutral":
             neutral_class(experiment, manifest)
         if experiment.loss.objective == "regression":
@@ -77,8 +76,9 @@ class Planner:
         if not known:
             known = self._inspections[data] = Inspection(manifest)
             known.warn_or_stop()
-        split = self._splits[data, experiment.split]
-        known.refuse_leaks(split)
+        if not checked:
+            known.refuse_leaks(split)
+            self._splits[data, experiment.split] = split
         if (data, experiment.features) not in self._clips:
             clips = known.recordings.features(experiment.features)
             digests = data_fingerprint(manifest, clips), table_digest(manifest, clips)
