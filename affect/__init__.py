@@ -9,36 +9,70 @@ from typing import TYPE_CHECKING
 from affect.errors import AffectError
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Sequence
 
     from affect.inference.predictor import Predictor
     from affect.results import Result
 
-__all__ = ["AffectError", "load", "train"]
+__all__ = ["AffectError", "evaluate", "export", "load", "train"]
+
+Location = str | os.PathLike[str]
 
 
-def load(model: str | os.PathLike[str]) -> Predictor:
-    """A saved model, from a run folder or its `model` subfolder."""
-    from affect.inference.model_folder import load_model
+def load(model: Location | None = None, precision: str | None = None) -> Predictor:
+    """A run folder's model, or the shipped one. `precision` is that of a pretrained encoder."""
+    from affect.inference.model_folder import load_model, locate_model
     from affect.inference.predictor import Predictor
 
-    return Predictor(load_model(Path(model).expanduser()))
+    return Predictor(load_model(locate_model(model), precision))
 
 
 def train(
-    experiment: str | os.PathLike[str],
-    data: str | os.PathLike[str] | None = None,
-    out: str | os.PathLike[str] | None = None,
+    experiment: Location,
+    data: Location | Sequence[Location] | None = None,
+    out: Location | None = None,
     overrides: Iterable[str] = (),
 ) -> Result:
     """Cross-validate an experiment and fit a final model, as `affect train` does."""
     from affect.training.experiment import load_experiment
 
     loaded = load_experiment(os.fspath(experiment), overrides)
-    if data is not None:
-        loaded = loaded.with_data(os.fspath(data))
+    if data:
+        loaded = loaded.with_data(*_paths(data))
 
     # Imported only now, so that a mistyped setting is answered without waiting for Lightning.
     from affect.single_run import train_once
 
-    return train_once(loaded, None if out is None else Path(out).expanduser())
+    return train_once(loaded, _folder(out))
+
+
+def evaluate(
+    model: Location | None,
+    data: Location | Sequence[Location],
+    out: Location | None = None,
+    overrides: Iterable[str] = (),
+    telephone: bool = False,
+) -> Result:
+    """Score a saved model, or with None the shipped one, as `affect evaluate` does."""
+    from affect import evaluation
+    from affect.inference.model_folder import locate_model
+    from affect.training.experiment import data_settings
+
+    settings = data_settings(overrides, ["data"]).with_data(*_paths(data)).data
+    return evaluation.evaluate(locate_model(model), settings, _folder(out), telephone)
+
+
+def export(model: Location | None, file: Location) -> None:
+    """Write a saved model, or with None the shipped one, as ONNX."""
+    from affect.inference.model_folder import load_model, locate_model
+    from affect.onnx_export import write_onnx
+
+    write_onnx(load_model(locate_model(model), "32"), Path(file).expanduser())
+
+
+def _paths(data: Location | Sequence[Location]) -> list[str]:
+    return [os.fspath(path) for path in ([data] if isinstance(data, str | os.PathLike) else data)]
+
+
+def _folder(out: Location | None) -> Path | None:
+    return None if out is None else Path(out).expanduser()

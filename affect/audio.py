@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 import numpy as np
@@ -10,41 +11,64 @@ from numpy.typing import ArrayLike, NDArray
 from affect.errors import AffectError
 
 Samples = NDArray[np.float32]
+# Samples and their rate.
+Clip = tuple[Samples, int]
 
 # From the lowest sample to the highest: less than one step of 16-bit audio.
 SILENT_RANGE = 2.0**-16
-_MOST_CHANNELS = 32
-_SAMPLES_PER_BLOCK = 1 << 20
+MOST_CHANNELS = 32
+# Of a file that is decoded whole. A timeline has no limit.
+MOST_HOURS = 4
+_RATES = range(1000, 768001)
+# Float audio may pass full scale a little. Far past it, these are integers stored as floats.
+_LOUDEST = 100
+_SAMPLES_PER_BLOCK = 1 << 18
 _FFMPEG_OPTIONS = {
     # Otherwise a playlist posing as audio could make FFmpeg open URLs.
     "protocol_whitelist": "file",
     # FFmpeg searches 16-bit WAV for a disguised codec, which takes longer than decoding it.
     "max_probe_packets": "1",
 }
+# Otherwise FFmpeg waits for seconds of a live stream before it hands over the first.
+_LIVE_OPTIONS = {"probesize": "32", "analyzeduration": "1"}
 
 
-def decode(path: Path) -> tuple[Samples, int]:
+def decode(path: Path) -> Clip:
     """The first audio stream of a file, its channels averaged, and its sample rate."""
+    blocks = [(mix_down(block), rate) for block, rate in read_blocks(path, MOST_HOURS)]
+    return np.concatenate([block for block, _ in blocks]), blocks[0][1]
+
+
+def read_blocks(source: Path | BinaryIO, most_hours: float = np.inf) -> Iterator[Clip]:
+    """(samples, channels) at a time: large blocks from a file, and from a pipe what has come."""
+    live, seconds = not isinstance(source, Path), 0.0
+    name = "standard input" if live else str(source)
     try:
         with av.open(
-            str(path.absolute()),
-            container_options=dict(_FFMPEG_OPTIONS),
+            str(source.absolute()) if isinstance(source, Path) else source,
+            "r",
+            container_options=_FFMPEG_OPTIONS | (_LIVE_OPTIONS if live else {}),
             metadata_errors="ignore",
         ) as container:
             if not container.streams.audio:
-                raise AffectError(f"{path}: the file has no audio stream")
+                raise AffectError(f"{name}: the file has no audio stream")
+            announced = (container.duration or 0) / av.time_base
             # Packed, because PyAV mishandles planar frames of eight or more channels.
-            to_float = av.AudioResampler(format="flt")
-            joined = _join_frames(container.decode(audio=0))
-            blocks = [block for frame in joined for block in to_float.resample(frame)]
+            to_float, frames = av.AudioResampler(format="flt"), container.decode(audio=0)
+            for joined in frames if live else _join_frames(frames):
+                for block in to_float.resample(joined):
+                    seconds += block.samples / checked_rate(block.sample_rate, name)
+                    if max(seconds, announced) > 3600 * most_hours:
+                        raise AffectError(
+                            f"{name}: lasts over {most_hours} hours. Split it, or use --timeline."
+                        )
+                    samples = block.to_ndarray().reshape(block.samples, -1)
+                    yield _checked(np.asarray(samples, np.float32), name), block.sample_rate
     except (av.FFmpegError, OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
-        raise AffectError(f"{path}: cannot be read as audio ({reason})") from None
-    if not blocks:
-        raise AffectError(f"{path}: the audio is empty")
-    arrays = [block.to_ndarray().reshape(block.samples, -1) for block in blocks]
-    samples = np.concatenate(arrays, dtype=np.float32)
-    return _mix_down(samples, str(path)), blocks[0].sample_rate
+        raise AffectError(f"{name}: cannot be read as audio ({reason})") from None
+    if not seconds:
+        raise AffectError(f"{name}: the audio is empty")
 
 
 def _join_frames(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
@@ -60,38 +84,76 @@ def _join_frames(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
 
 
 def from_array(array: ArrayLike) -> Samples:
-    """Integer PCM or float samples, mono or with channels on either axis, as mono floats."""
+    """Integer PCM or float samples, with any channels on either axis, as (samples, channels)."""
     samples = np.asarray(array)
     if samples.size == 0:
         raise AffectError("samples: the audio is empty")
-    if samples.ndim not in (1, 2) or (samples.ndim == 2 and min(samples.shape) > _MOST_CHANNELS):
+    if samples.ndim not in (1, 2) or (samples.ndim == 2 and min(samples.shape) > MOST_CHANNELS):
         raise AffectError(f"samples: expected mono or multi-channel audio, got {samples.shape}")
+    samples = as_floats(samples).reshape(len(samples), -1)
+    return samples.T if samples.shape[0] < samples.shape[1] else samples
+
+
+def as_floats(samples: NDArray[np.generic]) -> Samples:
     if samples.dtype == np.uint8:
-        samples = samples / 128 - 1
-    elif samples.dtype in (np.int16, np.int32):
-        samples = samples / -float(np.iinfo(samples.dtype).min)
-    elif samples.dtype.kind != "f":
+        return samples.astype(np.float32) / 128 - 1
+    if samples.dtype in (np.int16, np.int32):
+        return samples.astype(np.float32) / 2.0 ** (8 * samples.itemsize - 1)
+    if samples.dtype.kind != "f":
         raise AffectError(f"samples: pass floats, uint8, int16 or int32, not {samples.dtype}")
-    samples = samples.astype(np.float32).reshape(len(samples), -1)
-    return _mix_down(samples.T if samples.shape[0] < samples.shape[1] else samples, "samples")
+    return _checked(samples.astype(np.float32), "samples")
 
 
-def _mix_down(samples: Samples, source: str) -> Samples:
-    """(samples, channels) -> (samples,)"""
-    if not np.isfinite(samples).all():
+def checked_rate(rate: float | None, source: str = "samples") -> int:
+    if rate is None:
+        raise AffectError("an array needs its rate: pass sample_rate")
+    if rate not in _RATES:
+        raise AffectError(f"{source}: the sample rate is in Hz, from 1000 to 768000, not {rate}")
+    return int(rate)
+
+
+def _checked(samples: Samples, source: str) -> Samples:
+    peak = np.abs(samples).max(initial=0)
+    if not np.isfinite(peak):
         raise AffectError(f"{source}: the audio holds NaN or infinite samples")
+    if peak > _LOUDEST:
+        raise AffectError(f"{source}: float audio runs from -1 to 1, and this reaches {peak:.3g}")
+    return samples
+
+
+def mix_down(samples: Samples) -> Samples:
+    """(samples, channels) -> (samples,)"""
     channels = samples.shape[1]
     return samples[:, 0] if channels == 1 else samples @ np.full(channels, 1 / channels, "float32")
+
+
+def segment(recording: Clip, start: float | None, end: float | None) -> Clip:
+    """In seconds. None or NaN stands for the recording's own start or end."""
+    samples, rate = recording
+    first, last = (round(rate * time) if time and time > 0 else None for time in (start, end))
+    return samples[first:last], rate
+
+
+class Resampler:
+    """For mono audio that comes in pieces. Its output lags by a few milliseconds."""
+
+    def __init__(self, rate: int, new_rate: int) -> None:
+        self._rate, self._filter = rate, av.AudioResampler(rate=new_rate)
+
+    def __call__(self, samples: Samples) -> Samples:
+        blocks = self._filter.resample(mono_frame(samples, self._rate))
+        return np.concatenate([samples[:0], *(block.to_ndarray()[0] for block in blocks)])
+
+
+def mono_frame(samples: Samples, rate: int) -> av.AudioFrame:
+    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples)[None], "flt", "mono")
+    frame.sample_rate = rate
+    return frame
 
 
 def resample(samples: Samples, rate: int, new_rate: int) -> Samples:
     if rate == new_rate:
         return samples
     # Silence behind the clip lets the filter run to the end, however short the clip is.
-    padded = np.pad(samples, (0, rate // 20))
-    frame = av.AudioFrame.from_ndarray(padded[None], format="flt", layout="mono")
-    frame.sample_rate = rate
-    resampler = av.AudioResampler(rate=new_rate)
-    blocks = [*resampler.resample(frame), *resampler.resample(None)]
-    joined = np.concatenate([block.to_ndarray()[0] for block in blocks], dtype=np.float32)
-    return joined[: -(-len(samples) * new_rate // rate)]
+    padded = np.pad(samples, (0, rate // 20 + 64))
+    return Resampler(rate, new_rate)(padded)[: -(-len(samples) * new_rate // rate)]

@@ -4,21 +4,26 @@ import hashlib
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from affect.audio import SILENT_RANGE, Samples
+from affect.audio import SILENT_RANGE, Clip, Samples, decode, segment
 from affect.errors import AffectError, listing
 from affect.features.base import FeatureSet, Frames
 from affect.features.extraction import Recordings
+from affect.inference.speech import has_speech
 from affect.manifest import Manifest
 from affect.splits import Split
 
 log = logging.getLogger(__name__)
 
+_MOST_MINUTES = 30
+_CLIPS_HEARD, _SPEECH_SHARE = 20, 0.9
 _FULL_SCALE = 0.999
 _CLIPPED_SHARE = 0.001
 # Of the shorter segment. Neighbours that only share a margin are not the same audio.
@@ -47,7 +52,10 @@ class _AudioFacts(FeatureSet):
     def width(self) -> int:
         return len(_FACTS)
 
-    def extract(self, samples: Samples, rate: int) -> Frames:
+    def extract_all(self, clips: Iterable[Clip]) -> Iterator[Frames]:
+        return (self._facts(*clip) for clip in clips)
+
+    def _facts(self, samples: Samples, rate: int) -> Frames:
         # Of the samples, so that a copy under another header or as FLAC is found too.
         sound = np.frombuffer(hashlib.sha256(samples.tobytes()).digest(), np.uint16, len(_HASH))
         at_full_scale = np.mean(np.abs(samples) >= _FULL_SCALE)
@@ -67,6 +75,18 @@ class Inspection:
         self._copies = sorted(group.index.tolist() for _, group in copies)
         self._overlaps = list(self._overlapping_segments())
 
+    @cached_property
+    def is_speech(self) -> bool:
+        """Whether the voice detector finds speech in nearly all of a sample of the clips."""
+        rows = self.facts.index[~self._silent]
+        sample = self.manifest.table.iloc[rows[:: len(rows) // _CLIPS_HEARD + 1]]
+        heard = []
+        for path, clips in sample.groupby("path"):
+            recording = decode(Path(str(path)))
+            spans = zip(clips["start"], clips["end"], strict=True)
+            heard += [has_speech(*segment(recording, *span)) for span in spans]
+        return sum(heard) >= _SPEECH_SHARE * len(heard)
+
     def findings(self) -> list[Finding]:
         labels, facts = self.manifest.column("label"), self.facts
         conflicting = [rows for rows in self._copies if len(set(labels[rows])) > 1]
@@ -74,6 +94,11 @@ class Inspection:
         clipped = facts.index[facts["at_full_scale"] > _CLIPPED_SHARE]
         found = [
             Finding("missing or unreadable audio", list(self.recordings.problems.values()), True),
+            Finding(
+                f"clips over {_MOST_MINUTES} minutes: cut them with start and end columns",
+                self._names(facts.index[facts["seconds"] > 60 * _MOST_MINUTES]),
+                True,
+            ),
             Finding("silent clips", self._names(facts.index[self._silent])),
             Finding("the same audio under different labels", self._groups(conflicting, labels)),
             Finding("the same audio more than once", self._groups(agreeing, labels)),

@@ -1,7 +1,6 @@
 """Parse, call, print. Each command imports what it needs, so that --help is instant."""
 
 import argparse
-import json
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -9,6 +8,9 @@ from pathlib import Path
 
 import affect
 from affect.errors import AffectError
+
+_DATA = "a corpus, class subfolders or a table"
+_MODEL = "a run or model folder, or 'shipped'"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 141
     except (AffectError, OSError) as error:
-        _complain(error)
+        print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("\nStopped.", file=sys.stderr)
@@ -49,7 +51,12 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     for run, text, subject, choices in (
-        (_train, "cross-validate, then fit a final model", "experiment", "lstm, transformer"),
+        (
+            _train,
+            "cross-validate, then fit a final model",
+            "experiment",
+            "whisper, whisper-fast, lstm",
+        ),
         (_batch, "many experiments x seeds x folds", "batch", "iemocap-table1"),
         (_paper, "a table or figure of the two papers", "study", "compare-table2, iemocap-table1"),
     ):
@@ -57,13 +64,18 @@ def _parser() -> argparse.ArgumentParser:
         either = "a" if run is _paper else "a YAML file or a"
         trains.add_argument(subject, help=f"{either} shipped name, such as {choices}")
         trains.add_argument("items", nargs="*", metavar="key=value", help="such as split.folds=10")
-        trains.add_argument("--data", metavar="PATH", help="a corpus, class subfolders or a table")
+        trains.add_argument(
+            "--data",
+            metavar="PATH",
+            action="append" if run is _train else "store",
+            help=_DATA + ("; repeat it to join several" if run is _train else ""),
+        )
         trains.add_argument("--out", metavar="DIR", help="default: a folder under runs/")
         if run is not _train:
             trains.add_argument("--slurm", action="store_true", help="run the jobs on a cluster")
 
     check = command(_check, "describe a data set and its problems")
-    check.add_argument("path", help="a corpus, class subfolders or a table")
+    check.add_argument("path", help=_DATA)
     check.add_argument("items", nargs="*", metavar="key=value", help="data.* and split.* settings")
 
     compare = command(_compare, "which run is better, and how sure")
@@ -74,9 +86,31 @@ def _parser() -> argparse.ArgumentParser:
     fuse.add_argument("--out", metavar="DIR", required=True)
 
     predict = command(_predict, "run a saved model on recordings")
-    predict.add_argument("items", nargs="+", metavar="AUDIO", help="files, or folders of them")
-    predict.add_argument("--model", metavar="DIR", required=True, help="a run or model folder")
+    predict.add_argument("items", nargs="+", metavar="AUDIO", help="files, folders, or - for stdin")
+    predict.add_argument("--model", metavar="DIR", help=f"{_MODEL}, which is the default")
+    predict.add_argument("--timeline", action="store_true", help="a row per stretch of speech")
     predict.add_argument("--format", choices=["table", "csv", "json"], default="table")
+    predict.add_argument(
+        "--html", metavar="FILE", help="write the timeline as a page with a player"
+    )
+    predict.add_argument("--labels", metavar="FILE", help="write it as Audacity labels")
+    predict.add_argument("--textgrid", metavar="FILE", help="write it for Praat")
+    predict.add_argument("--speaker", metavar="DIR", help="for a model that subtracts their mean")
+    predict.add_argument("--precision", help="of a pretrained encoder: auto, 32 or bf16")
+
+    evaluate = command(_evaluate, "score a saved model on other labelled data")
+    evaluate.add_argument("model", help=_MODEL)
+    evaluate.add_argument("items", nargs="*", metavar="key=value", help="data.* settings")
+    evaluate.add_argument("--data", metavar="PATH", required=True, action="append", help=_DATA)
+    evaluate.add_argument("--out", metavar="DIR", help="default: a folder under runs/")
+    evaluate.add_argument("--telephone", action="store_true", help="hear it as 8 kHz mu-law")
+
+    export = command(_export, "write a saved model as ONNX, from waveform to probabilities")
+    export.add_argument("model", help=_MODEL)
+    export.add_argument("file", metavar="FILE.onnx")
+
+    cache = command(_cache, "list or clear the feature cache")
+    cache.add_argument("action", nargs="?", choices=["list", "clear"], default="list")
 
     dashboard = command(_dashboard, "serve MLflow on localhost")
     dashboard.add_argument("--port", type=int, default=5000)
@@ -84,10 +118,6 @@ def _parser() -> argparse.ArgumentParser:
     download = command(_download, "get a public corpus, checksummed")
     download.add_argument("name", choices=["emodb", "ravdess", "crema-d"])
     return parser
-
-
-def _complain(error: BaseException) -> None:
-    print(f"error: {error}", file=sys.stderr)
 
 
 def _train(arguments: argparse.Namespace) -> None:
@@ -120,9 +150,9 @@ def _paper(arguments: argparse.Namespace) -> None:
 def _check(arguments: argparse.Namespace) -> int:
     from affect.corpora import read_corpus
     from affect.data_summary import describe_data
-    from affect.training.experiment import load_experiment
+    from affect.training.experiment import data_settings
 
-    settings = load_experiment("lstm", arguments.items).with_data(arguments.path)
+    settings = data_settings(arguments.items, ["data", "split"]).with_data(arguments.path)
     text, can_train = describe_data(read_corpus(settings.data), settings.split)
     print(text)
     return int(not can_train)
@@ -148,31 +178,36 @@ def _folder(text: str | None) -> Path | None:
 
 
 def _predict(arguments: argparse.Namespace) -> int:
-    from affect.audio_files import audio_files
-    from affect.csv_output import write_csv
-    from affect.text_table import align
+    from affect.predict_command import check_request, expand, print_predictions, print_timelines
 
-    predictor, files, records, failed = affect.load(arguments.model), [], [], False
-    for item in arguments.items:
-        inside = [str(item / file) for file in audio_files(Path(item))]
-        files += inside or [item]
-    for outcome in predictor.predict_files(files):
-        if isinstance(outcome, AffectError):
-            _complain(outcome)
-            failed = True
-        else:
-            records.append(outcome.record())
-    columns = ["file", "prediction", *(f"p_{name}" for name in predictor.classes)]
-    if arguments.format == "json":
-        print(json.dumps(records, indent=2))
-    elif arguments.format == "csv":
-        write_csv(sys.stdout, columns, records)
-    elif records:
-        rows = [
-            [f"{v:.2f}" if isinstance(v, float) else v or "" for v in r.values()] for r in records
-        ]
-        print(align([columns, *rows], text_columns=2))
-    return int(failed)
+    named = {".html": arguments.html, ".txt": arguments.labels, ".textgrid": arguments.textgrid}
+    outputs = {kind: Path(path).expanduser() for kind, path in named.items() if path}
+    files, timeline = expand(arguments.items), arguments.timeline or bool(outputs)
+    check_request(files, timeline, outputs)
+    predictor = affect.load(arguments.model, arguments.precision)
+    if arguments.speaker:
+        predictor = predictor.for_speaker(expand([arguments.speaker]))
+    if timeline:
+        return int(not print_timelines(predictor, files, arguments.format, outputs))
+    return int(not print_predictions(predictor, files, arguments.format))
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    from affect.summary import describe_result
+
+    given = (arguments.model, arguments.data, arguments.out, arguments.items, arguments.telephone)
+    print(describe_result(affect.evaluate(*given)))
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    affect.export(arguments.model, arguments.file)
+    print(f"Saved {arguments.file}")
+
+
+def _cache(arguments: argparse.Namespace) -> None:
+    from affect.cache_folders import clear_cache, describe_cache
+
+    print(clear_cache() if arguments.action == "clear" else describe_cache())
 
 
 def _dashboard(arguments: argparse.Namespace) -> None:

@@ -38,6 +38,10 @@ class Manifest:
     def has(self, column: str) -> bool:
         return column in self.table and bool((self.table[column] != "").any())
 
+    def require_speakers(self, reason: str) -> None:
+        if not self.has("speaker"):
+            raise AffectError(f"{reason} needs speakers, and {self.name} does not name them")
+
     def column(self, name: str) -> NDArray[Any]:
         return self.table[name].to_numpy()
 

@@ -18,6 +18,7 @@ METRICS, UTTERANCES = "metrics.json", "utterances.json"
 # In a batch's folder: the variants of its latest command.
 BATCH = "batch.json"
 PARTS = ("test", "development", "unlabelled")
+SPEAKER_MEANS = "with each speaker's mean subtracted"
 # The floor under a probability whose logarithm is taken.
 LEAST_PROBABILITY = 1e-12
 

@@ -18,7 +18,7 @@ def train_once(experiment: Experiment, out: Path | None) -> Result:
     if out:
         refuse_foreign_folder(out)
     plan = Planner().plan(experiment)
-    folder = out or default_folder(plan)
+    folder = out or default_folder(f"{experiment.name}-{plan.manifest.name}", plan.key)
     with exclusive(folder):
         run = Run(plan, folder)
         return cast(Result, cross_validate([run], write_report)[run])

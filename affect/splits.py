@@ -1,6 +1,7 @@
 """Manifest -> folds in which no speaker is on two sides."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -27,6 +28,8 @@ class SplitConfig:
     validation: float = 0.15
     # Names of the folds to run, with commas between them. The default is all.
     only: str | None = None
+    # A published benchmark's folds: commas between speakers, and semicolons between folds.
+    test_speakers: str | None = None
 
     def __post_init__(self) -> None:
         require(self.folds is None or self.folds >= 2, "split.folds must be at least 2")
@@ -65,7 +68,9 @@ def make_split(manifest: Manifest, config: SplitConfig, group: str = "speaker") 
     instead.
     """
     given = next((column for column in ("fold", "split") if manifest.has(column)), None)
-    if given and config.kind == "auto":
+    if config.test_speakers:
+        split = _by_test_speakers(manifest, config, config.test_speakers)
+    elif given and config.kind == "auto":
         if manifest.has("fold") and manifest.has("split"):
             raise AffectError("the table has both a 'fold' and a 'split' column: remove one")
         _refuse_shared_speakers(manifest, given)
@@ -151,6 +156,28 @@ def _by_fold_column(manifest: Manifest, config: SplitConfig) -> Split:
     return _cross_validation(manifest, config, _groups(manifest, "speaker"), tests, protocol)
 
 
+def _by_test_speakers(manifest: Manifest, config: SplitConfig, text: str) -> Split:
+    manifest.require_speakers("split.test_speakers")
+    folds = [[name.strip() for name in fold.split(",")] for fold in text.split(";")]
+    speakers, labelled = manifest.column("speaker"), manifest.targets() != UNLABELLED
+    named, present = (
+        Counter(name for fold in folds for name in fold),
+        Counter(set(speakers[labelled])),
+    )
+    wrong = sorted((named - present) + (present - named))
+    require(
+        len(folds) > 1 and not wrong,
+        f"split.test_speakers must put each speaker of {manifest.name} in one of at least two "
+        f"folds. Check: {', '.join(wrong) or text}",
+    )
+    tests = {
+        str(number): np.flatnonzero(np.isin(speakers, fold) & labelled)
+        for number, fold in enumerate(folds, start=1)
+    }
+    protocol = f"{len(folds)} given speaker-independent folds"
+    return _cross_validation(manifest, config, speakers, tests, protocol)
+
+
 def _by_split_column(manifest: Manifest, config: SplitConfig) -> Split:
     train, devel, test = (labelled_part(manifest, part) for part in (TRAIN, DEVEL, TEST))
     require(len(train) > 0, "the 'split' column has no labelled 'train' rows")
@@ -191,6 +218,14 @@ def _hold_out(
             if set(targets[part != chosen]) == set(targets):
                 return rows[part != chosen], rows[part == chosen]
     return rows, _NO_ROWS
+
+
+def inner_parts(manifest: Manifest, rows: Indices, most: int) -> Indices:
+    """A part for each training row, to be held out in turn: whole speakers, if there are two."""
+    groups = _groups(manifest, "speaker")[rows]
+    if len(set(groups)) < 2:
+        groups = _groups(manifest, None)[rows]
+    return _deal(groups, manifest.targets()[rows], min(most, len(set(groups))))
 
 
 def _groups(manifest: Manifest, column: str | None) -> NDArray[Any]:

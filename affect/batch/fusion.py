@@ -8,14 +8,9 @@ import pandas as pd
 
 from affect.comparison import in_fixed_order, require_comparable
 from affect.config import require
-from affect.report.page import write_report
-from affect.results import FORMAT_VERSION, PARTS, Result
-from affect.storage import exclusive
-from affect.training.outputs import utterance_scores, write_result
+from affect.report.derived import save_derived
+from affect.results import PARTS, Result
 from affect.training.provenance import digest
-from affect.training.run import claim
-from affect.training.store import Store
-from affect.training.tracking import headline
 
 
 def fusion_key(results: Sequence[Result]) -> str:
@@ -32,30 +27,17 @@ def fuse(results: Sequence[Result], folder: Path, name: str | None = None) -> Re
         for part in PARTS
         if all(len(result.utterances(part)) for result in results)
     }
-    # A score that one member was selected on is optimistic for the fusion too.
-    protocol = max((result.metrics["protocol"] for result in results), key=len)
-    by_fold = dict(list(parts["test"].groupby("fold")))
+    # What qualifies one member's score, such as a choice made on it, qualifies the fusion's too.
+    protocol = "; ".join(dict.fromkeys(result.metrics["protocol"] for result in results))
     about = {
-        "format_version": FORMAT_VERSION,
         "experiment": name or " + ".join(result.name for result in results),
         "fused": [result.name for result in results],
         "key": fusion_key(results),
         "protocol": protocol,
         **{key: first.metrics[key] for key in ("data", "data_fingerprint", "slices", "seed")},
-        "folds": [
-            {"fold": fold["fold"], **utterance_scores(by_fold[fold["fold"]], classes, fold=True)}
-            for fold in first.metrics["folds"]
-        ],
     }
-    folder = folder.absolute()
-    claim(folder, about["key"])
-    with exclusive(folder):
-        fused = write_result(folder, classes, parts, about)
-        write_report(fused)
-    params = {"fused": ", ".join(about["fused"]), "protocol": protocol}
-    files = sorted(folder.glob("[!.]*"))
-    Store().log_files(about["data"], fused.name, files, about["key"], headline(fused), params)
-    return fused
+    folds = [fold["fold"] for fold in first.metrics["folds"]]
+    return save_derived(folder, classes, parts, folds, about)
 
 
 def _mean(tables: Sequence[pd.DataFrame], like: Result) -> pd.DataFrame:

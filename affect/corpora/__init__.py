@@ -7,6 +7,7 @@ from pathlib import Path
 
 from affect.config import require
 from affect.corpora import compare, crema_d, emodb, folders, iemocap, ravdess
+from affect.corpora.combine import combine, only_classes, renamed
 from affect.corpora.files import data_home
 from affect.corpora.settings import DataConfig
 from affect.corpora.stand_ins import as_compare, as_iemocap, first_speakers
@@ -48,8 +49,21 @@ def locate(path: str | None) -> Path:
 
 
 def read_corpus(config: DataConfig) -> Manifest:
-    path = locate(config.path)
-    manifest = _read_folder(path, config) if path.is_dir() else read_table(path)
+    corpora = [_read_one(locate(path), config) for path in config.paths]
+    corpora = renamed(corpora, config.pairs("rename"))
+    manifest = corpora[0] if len(corpora) == 1 else combine(corpora)
+    if config.classes:
+        manifest = only_classes(manifest, [name.strip() for name in config.classes.split(",")])
+    require(
+        len(manifest.classes) >= 2,
+        f"{manifest.name} needs at least two classes, but has only: "
+        f"{', '.join(manifest.classes) or 'none'}",
+    )
+    return manifest
+
+
+def _read_one(path: Path, config: DataConfig) -> Manifest:
+    manifest = _read_folder(path, config) if path.is_dir() else read_table(path, config)
     if manifest.layout == "crema-d" and config.stand_in != "none":
         manifest = (as_compare if config.stand_in == "compare" else as_iemocap)(manifest)
     require(
@@ -59,13 +73,7 @@ def read_corpus(config: DataConfig) -> Manifest:
     if config.speaker_pattern:
         speakers = _speakers_from_paths(list(manifest.column("file")), config.speaker_pattern)
         manifest = replace(manifest, table=manifest.table.assign(speaker=speakers))
-    if config.max_speakers:
-        manifest = first_speakers(manifest, config.max_speakers)
-    require(
-        len(manifest.classes) >= 2,
-        f"{path} needs at least two classes, but has only: {', '.join(manifest.classes) or 'none'}",
-    )
-    return manifest
+    return first_speakers(manifest, config.max_speakers) if config.max_speakers else manifest
 
 
 def _read_folder(root: Path, config: DataConfig) -> Manifest:

@@ -21,7 +21,7 @@ def read(root: Path, config: DataConfig) -> Manifest | None:
     labels = {path.name: "" for path in sorted(wav.glob("test_*.wav"))}
     # The confidential table, where there is one, comes last and adds the test labels.
     for table in sorted(tables, key=lambda path: "confidential" in path.name):
-        for number, row in read_rows(table, ["file_name", "valence"], str.casefold).items():
+        for number, row in read_rows(table, ["file_name", "valence"], _lower).items():
             name, label = row["file_name"], row["valence"]
             if label not in (*CLASSES, "?") or _part(name) not in (TRAIN, DEVEL, TEST):
                 raise AffectError(
@@ -40,3 +40,7 @@ def read(root: Path, config: DataConfig) -> Manifest | None:
 
 def _part(name: str) -> str:
     return name.partition("_")[0]
+
+
+def _lower(header: list[str]) -> list[str]:
+    return [name.casefold() for name in header]

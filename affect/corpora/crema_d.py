@@ -54,7 +54,7 @@ def _intensity(name: re.Match[str]) -> str:
 def _voice_votes(path: Path) -> dict[tuple[str, str], dict[str, Any]]:
     if not path.is_file():
         return {}
-    rows = read_rows(path, ["id", "fileName", *_EMOTIONS], lambda column: column or "id")
+    rows = read_rows(path, ["id", "fileName", *_EMOTIONS], lambda names: [n or "id" for n in names])
     return {
         (name["clip"], _intensity(name)): {
             VOTES + emotion: int(row[letter]) for letter, emotion in _EMOTIONS.items()

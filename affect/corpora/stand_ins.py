@@ -29,7 +29,7 @@ def fixed_shuffle(names: Iterable[str]) -> list[str]:
 
 def first_speakers(manifest: Manifest, count: int) -> Manifest:
     """`count` speakers, taken in turn from each session, split and sex that the data has."""
-    require(manifest.has("speaker"), f"data.max_speakers is set, but {manifest.name} has none")
+    manifest.require_speakers("data.max_speakers")
     table = manifest.table
     people = table.drop_duplicates("speaker").set_index("speaker")
     people = people.loc[fixed_shuffle(people.index)]

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from affect.config import require
 from affect.corpora.cells import column_name, read_rows
-from affect.errors import AffectError, listing
+from affect.corpora.settings import DataConfig
+from affect.errors import AffectError, listing, suggestion
 from affect.manifest import DEVEL, TEST, TRAIN, VOTES, Manifest, build_manifest
 
 _PARTS = {
@@ -18,8 +20,28 @@ _PARTS = {
 }
 
 
-def read_table(path: Path) -> Manifest:
-    rows = read_rows(path, ["file", "label"], column_name)
+# What else people call a column, where the table has none of the usual name.
+_ALIASES = {
+    "file": (
+        *("path", "filename", "file_name", "filepath", "file_path"),
+        *("audio", "audio_file", "audio_path", "wav", "wav_file", "wav_path"),
+    ),
+    "label": ("emotion", "emotion_label", "class", "category", "target"),
+    "speaker": ("speaker_id", "speakerid", "spk", "spk_id", "actor", "actor_id", "subject_id"),
+}
+_COLUMNS = (*_ALIASES, "start", "end", "fold", "split")
+
+
+def read_table(path: Path, config: DataConfig) -> Manifest:
+    named = {
+        column_name(ours): column_name(theirs) for ours, theirs in config.pairs("columns").items()
+    }
+    for column in named:
+        require(
+            column in _COLUMNS,
+            f"data.columns: '{column}' is unknown. {suggestion(column, _COLUMNS)}",
+        )
+    rows = read_rows(path, ["file", "label"], lambda cells: _header(path, cells, named))
     spellings = {
         column: usual_spellings(row.get(column, "") for row in rows.values())
         for column in ("label", "speaker", "fold")
@@ -36,7 +58,31 @@ def read_table(path: Path) -> Manifest:
             problems.append(f"row {number}: {error}")
     if problems:
         raise AffectError(f"{path} has {len(problems)} bad row(s):{listing(problems)}")
-    return build_manifest(path.stem, "table", path.parent, parsed)
+    root = Path(config.audio_folder).expanduser() if config.audio_folder else path.parent
+    require(root.is_dir(), f"data.audio_folder: {root} is not a folder")
+    return build_manifest(path.stem, "table", root, parsed)
+
+
+def _header(path: Path, cells: list[str], named: dict[str, str]) -> list[str]:
+    """The cells under the names that affect uses, if they make a header at all."""
+    names = [column_name(cell) for cell in cells]
+    free = [name for name in names if name not in named.values()]
+    sources = {
+        column: [column] if column in free else [name for name in free if name in aliases]
+        for column, aliases in _ALIASES.items()
+    } | {column: [name for name in names if name == theirs] for column, theirs in named.items()}
+    if not (sources["file"] and sources["label"]):
+        return []
+    for column, found in sources.items():
+        require(bool(found) or column not in named, f"{path} has no column '{named.get(column)}'")
+        require(
+            len(set(found)) < 2,
+            f"{path}: the {column} could be in {' or '.join(map(repr, found))}. "
+            f"Name the column with data.columns={column}=NAME.",
+        )
+    ours = {found[0]: column for column, found in sources.items() if found}
+    # A column that gave up its name to another stays as a slice.
+    return [ours.get(name, f"other_{name}" if name in named else name) for name in names]
 
 
 def plain(text: str) -> str:

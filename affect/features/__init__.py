@@ -2,6 +2,7 @@
 
 from affect.features.base import FeatureSet
 from affect.features.mel import Mel
+from affect.features.pretrained import Pretrained
 from affect.features.raw import Raw
 from affect.features.smile import Smile
 
@@ -11,4 +12,5 @@ FEATURE_SETS: dict[str, type[FeatureSet]] = {
     "egemaps": Smile,
     "compare16": Smile,
     "raw": Raw,
+    "pretrained": Pretrained,
 }

@@ -4,12 +4,12 @@ import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional
 
-from affect.audio import Samples
 from affect.config import require
-from affect.features.base import FeatureSet, Frames
+from affect.features.base import FeatureSet
 
 MAGNITUDE_FLOOR = 1e-8
 
@@ -47,16 +47,16 @@ class Mel(FeatureSet):
         return self.sample_rate * self.frame_ms // 1000
 
     @cached_property
-    def _filters(self) -> torch.Tensor:
+    def _filters(self) -> Tensor:
         from torchaudio.functional import melscale_fbanks
 
         with warnings.catch_warnings(action="ignore"):  # an empty band is an error, above
             bins, top = self._frame // 2 + 1, self.sample_rate / 2
             return torch.as_tensor(melscale_fbanks(bins, 0, top, self.bands, self.sample_rate))
 
-    def compute(self, samples: Samples) -> Frames:
+    def transform(self, samples: Tensor) -> Tensor:
         frame, hop = self._frame, self.sample_rate * self.hop_ms // 1000
-        tail = max(frame - len(samples), (frame - len(samples)) % hop)
-        signal = torch.from_numpy(np.pad(samples, (0, tail)))
+        hops = (torch.sym_max(samples.shape[0], frame) - frame + hop - 1) // hop
+        signal = functional.pad(samples, (0, frame + hops * hop - samples.shape[0]))
         spectrum = torch.fft.rfft(signal.unfold(0, frame, hop) * torch.hamming_window(frame))
-        return (spectrum.abs().clamp_min(MAGNITUDE_FLOOR) @ self._filters).log().numpy()
+        return (spectrum.abs().clamp_min(MAGNITUDE_FLOOR) @ self._filters).log()

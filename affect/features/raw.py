@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
+import torch
+from torch import Tensor
 
-from affect.audio import Samples
 from affect.config import require
-from affect.features.base import FeatureSet, Frames, Normalisation
+from affect.features.base import FeatureSet, Normalisation
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Raw(FeatureSet):
     kind: str = "raw"
     normalisation: Normalisation = "signal"
 
-    signal_axis: ClassVar[int | None] = None
+    signal_axes: ClassVar[tuple[int, ...]] = (0, 1)
 
     def __post_init__(self) -> None:
         require(self.normalisation == "signal", "raw audio takes features.normalisation=signal")
@@ -24,5 +24,7 @@ class Raw(FeatureSet):
     def width(self) -> int:
         return self.rate // 100
 
-    def compute(self, samples: Samples) -> Frames:
-        return np.pad(samples, (0, -len(samples) % self.width), "mean").reshape(-1, self.width)
+    def transform(self, samples: Tensor) -> Tensor:
+        rows = (samples.shape[0] + self.width - 1) // self.width
+        filled = torch.cat([samples, samples.mean().expand(self.width)])
+        return filled[: rows * self.width].view(rows, self.width)

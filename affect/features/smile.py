@@ -1,5 +1,6 @@
 """openSMILE's feature sets: a row every 10 ms, or one for the whole clip."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -49,7 +50,10 @@ class Smile(FeatureSet):
     def width(self) -> int:
         return _LEVELS[self.kind, self.level][1]
 
-    def compute(self, samples: Samples) -> Frames:
+    def compute_all(self, clips: Iterable[Samples]) -> Iterator[Frames]:
+        return map(self._compute, clips)
+
+    def _compute(self, samples: Samples) -> Frames:
         # openSMILE casts to int16 without clipping, so +1.0 would wrap round to -32768.
         signal = np.pad(samples.clip(-1, 32767 / 32768), (0, max(_SHORTEST - len(samples), 0)))
         levels, _ = _LEVELS[self.kind, self.level]

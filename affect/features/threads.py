@@ -1,42 +1,49 @@
 """Work on many recordings at once."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 import torch
-
-from affect.errors import AffectError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def share_out(items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
+    """Tasks that shrink towards the end, so that all cores finish together."""
+    start, cores = 0, torch.get_num_threads()
+    while start < len(items):
+        size = min(most, max((len(items) - start) // (2 * cores), 1))
+        yield items[start : start + size]
+        start += size
+
+
 def map_on_all_cores(
-    work: Callable[[Item], Result], items: Iterable[Item]
-) -> Iterator[Result | AffectError]:
-    """Results in order, with a bad input's error in place of its result.
+    work: Callable[[Item], Iterable[Result]], tasks: Iterable[Item]
+) -> Iterator[Result]:
+    """The results of all tasks, in order.
 
     Threads are enough, as FFmpeg, torch and openSMILE all release the GIL.
     """
-
-    def attempt(item: Item) -> Result | AffectError:
-        try:
-            return work(item)
-        except AffectError as error:
-            return error
-
-    cores = torch.get_num_threads()
+    cores, waiting = torch.get_num_threads(), iter(tasks)
+    first = list(islice(waiting, 2))
+    if len(first) < 2:
+        yield from chain.from_iterable(map(work, first))
+        return
     torch.set_num_threads(1)
+    pool = ThreadPoolExecutor(cores)
     try:
-        with ThreadPoolExecutor(cores) as pool:
-            # A bounded queue, so that results never pile up in memory.
-            running: deque[Future[Result | AffectError]] = deque()
-            for item in items:
-                running.append(pool.submit(attempt, item))
-                if len(running) > 4 * cores:
-                    yield running.popleft().result()
-            yield from (future.result() for future in running)
+        # A bounded queue, so that neither tasks nor results pile up in memory.
+        running: deque[Future[list[Result]]] = deque()
+        for task in chain(first, waiting):
+            running.append(pool.submit(lambda one: list(work(one)), task))
+            if len(running) > 2 * cores:
+                yield from running.popleft().result()
+        while running:
+            yield from running.popleft().result()
     finally:
+        pool.shutdown(cancel_futures=True)
         torch.set_num_threads(cores)

@@ -1,5 +1,6 @@
 """Frames -> utterance probabilities: the path that test scores and `predict` share."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,8 @@ from affect.windows import Indices, WindowConfig, Windows, batch_by_length, cut_
 
 # Some openSMILE columns lie thousands of deviations out, which would overflow fp16.
 _MOST_DEVIATIONS = 20.0
-_WINDOWS_PER_BATCH = 32
+# Counting a little more for each window, so that one-row clips come a thousand at a time.
+_FRAMES_PER_BATCH = 16480
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,9 @@ class ModelSpec:
     features: FeatureSet
     windows: WindowConfig
     network: NetworkConfig
+    trained_on: str = ""
+    # Whether a recording without speech is left unlabelled. Not so for a model of other sounds.
+    needs_speech: bool = False
 
 
 class Classifier(nn.Module):
@@ -47,19 +52,28 @@ class Classifier(nn.Module):
         return self.network(self.normalise(frames), lengths)
 
     @torch.inference_mode()
-    def probabilities(self, frames: Frames, offsets: Indices, lengths: Indices) -> Tensor:
-        """(clips, classes) for clips that lie in one flat array of frames. Always in fp32."""
+    def probabilities(
+        self,
+        frames: Frames,
+        offsets: Indices,
+        lengths: Indices,
+        among: Tensor | slice = slice(None),
+    ) -> Tensor:
+        """(clips, classes or those `among` them) for clips in one flat array. Always in fp32."""
         self.eval()
         device = self.mean.device
         windows = cut_windows(offsets, lengths, self.spec.windows)
-        batches = batch_by_length(windows.length, _WINDOWS_PER_BATCH)
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        batches = batch_by_length(
+            windows.length, max(_FRAMES_PER_BATCH // (windows.length.max() + 15), 1)
+        )
+        exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+        with exact if self.mean.is_cuda else nullcontext():
             logits = [
                 self(*(tensor.to(device) for tensor in gather(frames, windows[batch])))
                 for batch in batches
             ]
         clip = torch.from_numpy(windows.clip[np.concatenate(batches)])
-        return average_windows(torch.cat(logits).softmax(dim=1).cpu(), clip, len(lengths))
+        return average_windows(torch.cat(logits).cpu()[:, among].softmax(dim=1), clip, len(lengths))
 
     @torch.inference_mode()
     def attention(self, frames: Frames) -> Frames | None:

@@ -1,7 +1,8 @@
 """A saved model: a JSON description and safetensors weights. Loading one runs no code from it."""
 
 import json
-from dataclasses import asdict
+import os
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -9,13 +10,14 @@ from safetensors.torch import load_file, save
 
 from affect.config import require, typed, typed_by_kind
 from affect.errors import AffectError
-from affect.features import FEATURE_SETS
+from affect.features import FEATURE_SETS, Pretrained
 from affect.inference.classifier import Classifier, ModelSpec
 from affect.models import NETWORKS
 from affect.windows import WindowConfig
 
 FORMAT_VERSION = 1
 SPEC, WEIGHTS, NOTICE = "model.json", "weights.safetensors", "NOTICE.txt"
+SHIPPED, _SHIPPED_NAME = Path(__file__).parents[1] / "shipped_model", "shipped"
 
 
 def save_model(classifier: Classifier, folder: Path) -> None:
@@ -29,8 +31,13 @@ def save_model(classifier: Classifier, folder: Path) -> None:
         (folder / NOTICE).write_text(notice)
 
 
-def load_model(folder: Path) -> Classifier:
-    """`folder` is a model folder, or a run folder that holds one."""
+def locate_model(model: str | os.PathLike[str] | None) -> Path:
+    folder = Path(model or _SHIPPED_NAME).expanduser()
+    return SHIPPED if folder == Path(_SHIPPED_NAME) and not folder.exists() else folder
+
+
+def load_model(folder: Path, precision: str | None = None) -> Classifier:
+    """`folder` is a model folder, or a run folder that holds one. `precision` is its encoder's."""
     if (folder / "model" / SPEC).is_file():
         folder = folder / "model"
     require(
@@ -48,9 +55,15 @@ def load_model(folder: Path) -> Classifier:
             features=typed_by_kind(FEATURE_SETS, described["features"], "features"),
             windows=typed(WindowConfig, described["windows"], "windows"),
             network=typed_by_kind(NETWORKS, described["network"], "network"),
+            trained_on=str(described.get("trained_on", "")),
+            needs_speech=bool(described.get("needs_speech")),
         )
+        if precision and isinstance(spec.features, Pretrained):
+            spec = replace(spec, features=replace(spec.features, precision=precision))
         classifier = Classifier(spec)
-        classifier.load_state_dict(load_file(folder / WEIGHTS))
+        weights = load_file(folder / WEIGHTS)
+        require(all(w.isfinite().all() for w in weights.values()), "its weights are damaged")
+        classifier.load_state_dict(weights)
     except AffectError as error:
         raise AffectError(f"cannot load the model in {folder}: {error}") from None
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:

@@ -3,10 +3,12 @@
 from affect.models.base import NetworkConfig
 from affect.models.linear import LinearConfig
 from affect.models.lstm import LstmConfig
+from affect.models.ridge import RidgeConfig
 from affect.models.transformer import TransformerConfig
 
 NETWORKS: dict[str, type[NetworkConfig]] = {
     "lstm": LstmConfig,
     "transformer": TransformerConfig,
     "linear": LinearConfig,
+    "ridge": RidgeConfig,
 }

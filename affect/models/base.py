@@ -10,6 +10,10 @@ from torch.nn import functional
 class Network(nn.Module):
     """(frames, lengths) -> logits, ignoring whatever lies in the padding."""
 
+    @property
+    def attends(self) -> bool:
+        return type(self).attention_weights is not Network.attention_weights
+
     def attention_weights(self, frames: Tensor, lengths: Tensor) -> Tensor | None:
         """(batch, steps), summing to one over each window. None for a network without attention."""
         return None
@@ -30,6 +34,11 @@ class NetworkConfig:
 def valid_steps(lengths: Tensor, steps: int) -> Tensor:
     """(batch,) -> (batch, steps), true before each clip's end."""
     return torch.arange(steps, device=lengths.device) < lengths[:, None]
+
+
+def mean_frame(frames: Tensor, lengths: Tensor) -> Tensor:
+    """(batch, steps, width) -> (batch, width), leaving out the padding."""
+    return (frames * valid_steps(lengths, frames.shape[1])[..., None]).sum(dim=1) / lengths[:, None]
 
 
 def stack_frames(frames: Tensor, lengths: Tensor, count: int) -> tuple[Tensor, Tensor]:

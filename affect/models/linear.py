@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from affect.config import require
-from affect.models.base import Network, NetworkConfig, valid_steps
+from affect.models.base import Network, NetworkConfig, mean_frame
 
 
 @dataclass(frozen=True)
@@ -29,5 +29,4 @@ class LinearClassifier(Network):
         nn.init.zeros_(self.output.weight)
 
     def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
-        total = (frames * valid_steps(lengths, frames.shape[1])[..., None]).sum(dim=1)
-        return self.output(self.dropout(total / lengths[:, None]))
+        return self.output(self.dropout(mean_frame(frames, lengths)))

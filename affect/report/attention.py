@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from affect.audio import decode
+from affect.audio import decode, segment
 from affect.errors import AffectError
 from affect.features import Mel
 from affect.inference.model_folder import load_model
@@ -41,11 +41,14 @@ def attended_clips(result: Result) -> list[AttendedClip]:
     for row in chosen.sort_values("label").head(_CLIPS).to_dict("records"):
         try:
             classifier = load(result.folder / "folds" / str(numbers[row["fold"]]))
-            samples, rate = decode(Path(row["path"]))
+            if (
+                not classifier.network.attends
+                or classifier.spec.features.normalisation == "speaker"
+            ):
+                return []
+            samples, rate = segment(decode(Path(row["path"])), row["start"], row["end"])
         except AffectError:  # a fusion has no model, and audio may have moved
             continue
-        start, end = (round(rate * t) if t and t > 0 else None for t in (row["start"], row["end"]))
-        samples = samples[start:end]
         weights = classifier.attention(classifier.spec.features.extract(samples, rate))
         if weights is None:
             return []

@@ -52,6 +52,12 @@ def write_report(result: Result) -> None:
         unsliced=[name for name, found in slices.items() if not found],
         curves=_learning_curves(result.metrics["folds"]),
         calibration_error=error,
+        solved=[
+            (fold["fold"], epoch)
+            for fold in result.metrics["folds"]
+            for epoch in fold.get("epochs", [])
+            if "temperature" in epoch
+        ],
         confidence=float(confidence.mean()),
         reliability=reliability,
         errors=errors.nlargest(_ERRORS_SHOWN, "confidence").to_dict("records"),
@@ -103,7 +109,7 @@ def _learning_curves(folds: list[dict[str, Any]]) -> list[Chart]:
                     lines.append(Line(style, [points[fold["kept_epoch"] - 1]], dots=True))
         return line_chart(title, "epoch", dict(zip(("first", "second"), names, strict=True)), lines)
 
-    if "epochs" not in folds[0]:
+    if not folds[0].get("epochs") or "train_loss" not in folds[0]["epochs"][0]:
         return []
     return [
         chart("Loss", 1, ["train_loss", "val_loss"], ["training", "validation"]),

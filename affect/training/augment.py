@@ -12,6 +12,8 @@ from affect.config import require
 class AugmentConfig:
     """Each value is a strength, and 0 is off."""
 
+    # Of each training clip, degraded as audio before its features are extracted.
+    copies: int = 0
     stretch: float = 0.0
     crop: float = 0.0
     time_mask: float = 0.0
@@ -23,7 +25,7 @@ class AugmentConfig:
 
     def __post_init__(self) -> None:
         for key, value in asdict(self).items():
-            most = 5 if key in ("gain", "colour") else 0.9
+            most = {"copies": 20, "gain": 5, "colour": 5}.get(key, 0.9)
             require(0 <= value <= most, f"augment.{key} is from 0 to {most}")
 
 

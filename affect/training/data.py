@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from pytorch_lightning import LightningDataModule
+from torch import Tensor
 from torch.utils.data import DataLoader
 
 from affect.config import require
@@ -27,13 +29,16 @@ class SpeechDataModule(LightningDataModule):
     ) -> None:
         super().__init__()
         self.experiment, self.manifest, self.clips, self.fold = experiment, manifest, clips, fold
-        self.labels = manifest.targets()
+        # A degraded copy's row is its clip's, plus the manifest's length for each set of copies.
+        self._sets = len(clips.offsets) // len(manifest)
+        self.labels = np.tile(manifest.targets(), self._sets)
         classes = len(manifest.classes)
         self.clip_counts = np.bincount(self.labels[fold.train], minlength=classes)
 
         self.train_rows = fold.train
         if experiment.balance.oversample:
             self.train_rows = fold.train.repeat(self.repeats()[self.labels[fold.train]])
+        self.train_rows = self.with_copies(self.train_rows)
         self.train_windows = self._cut(self.train_rows)
         self.validation_windows = self._cut(fold.validation)
         window_labels = self.labels[self.train_rows[self.train_windows.clip]]
@@ -42,6 +47,9 @@ class SpeechDataModule(LightningDataModule):
     @classmethod
     def split(cls, manifest: Manifest, config: SplitConfig) -> Split:
         return make_split(manifest, config)
+
+    def with_copies(self, rows: Indices) -> Indices:
+        return np.add.outer(np.arange(self._sets) * len(self.manifest), rows).ravel()
 
     def repeats(self) -> Indices:
         """Per class, how often an epoch holds each clip: about enough to even the classes."""
@@ -53,52 +61,55 @@ class SpeechDataModule(LightningDataModule):
         counts = self.window_counts
         return np.asarray(counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1))
 
-    def statistics(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def statistics(self) -> tuple[Tensor, Tensor]:
         """Each coefficient's mean and deviation over the frames that the normalisation names."""
         normalisation, width = self.experiment.features.normalisation, self.clips.width
         if normalisation == "signal":
-            return np.zeros(width), np.ones(width)
-        rows = self.fold.train
+            return torch.zeros(width), torch.ones(width)
+        rows = self.with_copies(self.fold.train)
         if normalisation == "neutral":
             rows = rows[self.labels[rows] == neutral_class(self.experiment, self.manifest)]
             require(len(rows) > 0, f"fold {self.fold.name} has no neutral clip to normalise by")
-        frames, offsets, lengths = self.clips.frames, self.clips.offsets, self.clips.lengths
         # Sums about one real frame keep a constant column's deviation at exactly zero.
-        origin = frames[offsets[rows[0]]].astype(np.float64)
+        origin = self.clips.clip(rows[0])[0].astype(np.float64)
         total, squares = np.zeros(width), np.zeros(width)
         for row in rows:
-            shifted = frames[offsets[row] : offsets[row] + lengths[row]] - origin
+            shifted = self.clips.clip(row) - origin
             total += shifted.sum(axis=0)
             squares += np.einsum("tw,tw->w", shifted, shifted)
-        shift, square = total / lengths[rows].sum(), squares / lengths[rows].sum()
-        mean = origin + shift
-        return mean, safe_deviation(mean, np.sqrt(np.maximum(square - shift**2, 0)))
+        count = self.clips.lengths[rows].sum()
+        mean = torch.from_numpy(origin + total / count)
+        variance = torch.from_numpy(squares / count - (total / count) ** 2)
+        return mean, safe_deviation(mean, variance.clamp_min(0).sqrt())
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        return self._loader(self.train_rows, self.train_windows, self.experiment.seed)
+        return self._loader(self.batches(self.train_rows), self.experiment.seed)
 
     def val_dataloader(self) -> DataLoader[Batch]:
-        return self._loader(self.fold.validation, self.validation_windows, None)
+        return self._loader(self.batches(self.fold.validation), None)
 
     def _cut(self, rows: Indices) -> Windows:
         offsets, lengths = self.clips.offsets[rows], self.clips.lengths[rows]
         return cut_windows(offsets, lengths, self.experiment.windows)
 
-    def _loader(self, rows: Indices, windows: Windows, seed: int | None) -> DataLoader[Batch]:
+    def batches(self, rows: Indices) -> WindowBatches:
+        windows = self._cut(rows)
         rows, classes = rows[windows.clip], len(self.manifest.classes)
         if self.experiment.loss.objective == "regression":
-            targets = self.manifest.vote_shares()[rows]
+            targets = self.manifest.vote_shares()[rows % len(self.manifest)]
         else:
             targets = np.eye(classes, dtype=np.float32)[self.labels[rows]]
         weights = self.class_weights() if self.experiment.balance.loss_weights else np.ones(classes)
+        return WindowBatches(self.clips, windows, targets, weights[self.labels[rows]].astype("f4"))
 
+    def _loader(self, batches: WindowBatches, seed: int | None) -> DataLoader[Batch]:
         trainer, batch_size = self.trainer, self.experiment.trainer.batch_size
         rank, world = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
         on_gpu = trainer is not None and trainer.strategy.root_device.type == "cuda"
         return DataLoader(
-            WindowBatches(self.clips, windows, targets, weights[self.labels[rows]].astype("f4")),
+            batches,
             batch_size=None,
-            sampler=LengthSampler(windows.length, batch_size, seed, rank, world),
+            sampler=LengthSampler(batches.windows.length, batch_size, seed, rank, world),
             pin_memory=on_gpu,
         )
 

@@ -1,28 +1,25 @@
 """The typed description of one experiment."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import yaml
 
-from affect.config import compose, require, typed, typed_by_kind
+from affect.config import compose, require, split_override, typed, typed_by_kind
 from affect.corpora.settings import DataConfig
 from affect.errors import AffectError, suggestion
-from affect.features import FEATURE_SETS, FeatureSet
+from affect.features import FEATURE_SETS, FeatureSet, Pretrained
 from affect.models import NETWORKS, NetworkConfig
+from affect.precision import check_precision
 from affect.splits import SplitConfig
 from affect.training.augment import AugmentConfig
 from affect.windows import WindowConfig
 
-PRECISIONS = {
-    "auto": "auto",
-    **dict.fromkeys(["32", "32-true"], "32-true"),
-    **dict.fromkeys(["16", "16-mixed"], "16-mixed"),
-    **dict.fromkeys(["bf16", "bf16-mixed"], "bf16-mixed"),
-}
+_LARGEST_BATCH = 8192
 
 
 @dataclass(frozen=True)
@@ -57,11 +54,11 @@ class TrainerConfig:
         for key in ("max_epochs", "batch_size", "learning_rate", "patience", "devices"):
             value = getattr(self, key)
             require(value is None or value > 0, f"trainer.{key} must be above 0")
-        require(self.weight_decay >= 0, "trainer.weight_decay cannot be negative")
         require(
-            self.precision in PRECISIONS,
-            f"unknown trainer.precision '{self.precision}'. Use auto, 32, 16-mixed or bf16-mixed.",
+            self.batch_size <= _LARGEST_BATCH, f"trainer.batch_size is at most {_LARGEST_BATCH}"
         )
+        require(self.weight_decay >= 0, "trainer.weight_decay cannot be negative")
+        check_precision("trainer.precision", self.precision)
 
 
 @dataclass(frozen=True)
@@ -85,8 +82,23 @@ class Experiment(_Top):
     loss: LossConfig
     trainer: TrainerConfig
 
-    def with_data(self, path: str | Path) -> "Experiment":
-        return replace(self, data=replace(self.data, path=str(path)))
+    def with_data(self, path: str | Path, *more: str | Path) -> "Experiment":
+        """Further corpora stay as they are unless `more` names some."""
+        joined = os.pathsep.join(map(str, more)) or self.data.more
+        return replace(self, data=replace(self.data, path=str(path), more=joined))
+
+    def settings(self) -> dict[str, Any]:
+        """As `flat`, without what only says where the data lies."""
+        return self.flat() | dict.fromkeys(["data.path", "data.more", "data.audio_folder"], "")
+
+    def pinned(self) -> "Experiment":
+        """With an encoder's revision and layers spelt out, and the trainer's hardware passed on."""
+        features, trainer = self.features.pinned(), self.trainer
+        if isinstance(features, Pretrained) and features.precision == "auto":
+            features = replace(features, precision=trainer.precision)
+        if isinstance(features, Pretrained) and trainer.accelerator == "cpu":
+            features = replace(features, accelerator="cpu")
+        return replace(self, features=features)
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(asdict(self), sort_keys=False, allow_unicode=True)
@@ -124,6 +136,15 @@ def load_experiment(experiment: str | Path, overrides: Iterable[str] = ()) -> Ex
         hint = f"Did you mean '{inside[0]}'?" if inside else suggestion(key, loaded.flat())
         raise AffectError(f"unknown setting '{key}'. {hint}")
     return loaded
+
+
+def data_settings(overrides: Iterable[str], sections: Sequence[str]) -> Experiment:
+    """For a command that reads data and trains nothing, so that only `sections` apply."""
+    overrides = list(overrides)
+    for key, _ in map(split_override, overrides):
+        allowed = " and ".join(f"{section}.*" for section in sections)
+        require(key.partition(".")[0] in sections, f"'{key}' has no effect here, only {allowed} do")
+    return load_experiment("lstm", overrides)
 
 
 def _step_in_frames(windows: Any) -> None:

@@ -15,9 +15,11 @@ from pytorch_lightning.strategies import DDPStrategy
 from torch.multiprocessing import ProcessRaisedException
 
 from affect.errors import AffectError
+from affect.models.ridge import RidgeConfig
 from affect.training.data import SpeechDataModule
 from affect.training.hardware import Hardware
 from affect.training.module import EmotionModule
+from affect.training.ridge import RidgeModule
 
 # Lightning sets this for the sake of forking, which is not used here. With it, torch asks the
 # driver for GPUs again at every optimiser step.
@@ -27,9 +29,10 @@ os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
 def fit(
     data: SpeechDataModule, hardware: Hardware, callbacks: Sequence[Callback] = ()
 ) -> EmotionModule:
-    settings = data.experiment.trainer
+    settings, network = data.experiment.trainer, data.experiment.model
     torch.manual_seed(data.experiment.seed)
-    module = EmotionModule(data)
+    solved = isinstance(network, RidgeConfig)
+    module = (RidgeModule if solved else EmotionModule)(data, network)
     # Spawned, since plain DDP would run the caller's whole program again for every device.
     ddp = DDPStrategy(start_method="spawn", broadcast_buffers=False)
     with _quiet_lightning(), TemporaryDirectory() as scratch:
@@ -38,8 +41,8 @@ def fit(
             devices=hardware.devices,
             strategy=ddp if hardware.devices > 1 else "auto",
             precision=cast(Any, hardware.precision),
-            max_epochs=settings.max_epochs,
-            limit_val_batches=None if len(data.fold.validation) else 0,
+            max_epochs=1 if solved else settings.max_epochs,
+            limit_val_batches=None if len(data.fold.validation) and not solved else 0,
             num_sanity_val_steps=0,
             use_distributed_sampler=False,
             callbacks=list(callbacks),

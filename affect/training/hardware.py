@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import torch
 
 from affect.config import require
-from affect.training.experiment import PRECISIONS, Experiment
+from affect.precision import PRECISIONS, cpu_has_bf16
+from affect.training.experiment import Experiment
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +40,9 @@ def choose_hardware(experiment: Experiment) -> Hardware:
     return Hardware(accelerator, settings.devices, precision, _describe(accelerator))
 
 
-def cpu_has_bf16() -> bool:
-    capabilities = torch.cpu.get_capabilities()
-    native = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
-    return bool(native) and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-
-
 def _precision(accelerator: str, asked: str, experiment: Experiment) -> str:
+    if experiment.model.kind == "ridge":  # its equations cannot be solved in 16 bits
+        return "32-true"
     if accelerator == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         # Autocast may run cuDNN's LSTM in fp16 even under bf16, and fp16 needs gradient scaling.

@@ -3,7 +3,7 @@
 import json
 import shutil
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from pytorch_lightning import Callback, Trainer
 
 from affect.inference.model_folder import save_model
 from affect.manifest import UNLABELLED
+from affect.models.ridge import RidgeConfig
 from affect.storage import read_json, write_json
 from affect.training.data import SpeechDataModule
 from affect.training.fit import fit
@@ -27,6 +28,7 @@ class Job:
     folder: Path
     # Equal for jobs that would give the same result.
     key: str
+    is_speech: bool
 
     @property
     def done(self) -> bool:
@@ -40,6 +42,14 @@ class Job:
     @property
     def frames_per_epoch(self) -> int:
         return int(self.data.train_windows.length.sum())
+
+    @property
+    def work(self) -> int:
+        """About as many frames as a small network would train on in the same time."""
+        frames, model = self.frames_per_epoch, self.data.experiment.model
+        if isinstance(model, RidgeConfig):
+            return frames * min(model.landmarks or self.data.clips.width, frames) // 10
+        return frames * self.epochs
 
     def summary(self) -> dict[str, Any]:
         return dict(read_json(self.folder / "fit.json"))
@@ -94,6 +104,9 @@ def _fit_and_predict(job: Job) -> None:
     (job.folder / "epochs.jsonl").unlink(missing_ok=True)
     hardware = choose_hardware(data.experiment)
     module = fit(data, hardware, [_EpochWriter(job.folder / "epochs.jsonl")])
+    module.classifier.spec = replace(
+        module.classifier.spec, trained_on=data.manifest.name, needs_speech=job.is_speech
+    )
     save_model(module.classifier, job.folder / "model")
 
     # On one device however many trained, so each utterance is scored exactly once.
@@ -101,7 +114,7 @@ def _fit_and_predict(job: Job) -> None:
     parts = {
         "validation": data.fold.validation,
         "test": data.fold.test,
-        "unlabelled": np.flatnonzero(data.labels == UNLABELLED),
+        "unlabelled": np.flatnonzero(data.manifest.targets() == UNLABELLED),
     }
     probabilities: dict[str, Any] = {
         part: classifier.probabilities(clips.frames, clips.offsets[rows], clips.lengths[rows])

@@ -13,6 +13,7 @@ from torchmetrics import MeanMetric
 
 from affect.errors import AffectError
 from affect.inference.classifier import Classifier, ModelSpec, average_windows
+from affect.models import NetworkConfig
 from affect.training.augment import mask_spans, vary_spectrum, vary_timing
 from affect.training.batches import Batch
 from affect.training.data import SpeechDataModule
@@ -39,17 +40,15 @@ def window_loss(logits: Tensor, targets: Tensor, weights: Tensor, config: LossCo
 class EmotionModule(LightningModule):
     """After `fit`, the classifier has the weights of `kept_epoch`."""
 
-    def __init__(self, data: SpeechDataModule) -> None:
+    def __init__(self, data: SpeechDataModule, network: NetworkConfig) -> None:
         super().__init__()
         self.experiment = experiment = data.experiment
         self.classifier = Classifier(
-            ModelSpec(
-                data.manifest.classes, experiment.features, experiment.windows, experiment.model
-            )
+            ModelSpec(data.manifest.classes, experiment.features, experiment.windows, network)
         )
         mean, deviation = data.statistics()
-        self.classifier.mean.copy_(torch.from_numpy(mean))
-        self.classifier.deviation.copy_(torch.from_numpy(deviation))
+        self.classifier.mean.copy_(mean)
+        self.classifier.deviation.copy_(deviation)
 
         self.history: list[Epoch] = []
         self.kept_epoch = 0

@@ -11,8 +11,10 @@ import pandas as pd
 import torch
 
 from affect.csv_output import write_csv
+from affect.features.base import Frames
+from affect.features.cache import CachedClips
 from affect.inference.model_folder import SPEC, WEIGHTS
-from affect.manifest import UNLABELLED, VOTES
+from affect.manifest import UNLABELLED, VOTES, Manifest
 from affect.results import FORMAT_VERSION, METRICS, UTTERANCES, Result
 from affect.splits import validates_on_devel
 from affect.storage import write_json, write_text
@@ -51,14 +53,13 @@ def write_outputs(run: Run) -> Result:
     if run.model_job:
         shutil.copytree(run.model_job.folder / "model", run.folder / "model", dirs_exist_ok=True)
 
-    own_columns = {"audio_key", "prediction", *(f"p_{name}" for name in manifest.classes)}
     metrics = {
         "format_version": FORMAT_VERSION,
         "experiment": run.plan.experiment.name,
         "data": manifest.name,
         "seed": run.plan.experiment.seed,
         "protocol": run.plan.split.protocol,
-        "slices": [name for name in manifest.slices if name not in own_columns],
+        "slices": visible_slices(manifest),
         "key": run.plan.key,
         "data_fingerprint": run.plan.fingerprint,
         "written_from": _origin(run),
@@ -125,11 +126,22 @@ def fold_metrics(job: Job) -> dict[str, Any]:
 
 
 def _utterances(job: Job, part: str, rows: Indices) -> pd.DataFrame:
-    manifest, probabilities = job.data.manifest, job.probabilities(part).numpy()
+    data, probabilities = job.data, job.probabilities(part).numpy()
+    return utterance_table(data.manifest, data.clips, rows, data.fold.name, probabilities)
+
+
+def visible_slices(manifest: Manifest) -> list[str]:
+    own_columns = {"audio_key", "prediction", *(f"p_{name}" for name in manifest.classes)}
+    return [name for name in manifest.slices if name not in own_columns]
+
+
+def utterance_table(
+    manifest: Manifest, clips: CachedClips, rows: Indices, fold: str, probabilities: Frames
+) -> pd.DataFrame:
     table = manifest.table.iloc[rows]
     return table.loc[:, ~table.columns.str.startswith(VOTES)].assign(
-        audio_key=np.array(job.data.clips.keys)[rows],
-        fold=job.data.fold.name,
+        audio_key=[clips.keys[row] for row in rows],
+        fold=fold,
         prediction=np.array(manifest.classes)[probabilities.argmax(axis=1)],
         **{f"p_{name}": probabilities[:, i].tolist() for i, name in enumerate(manifest.classes)},
     )

@@ -1,7 +1,7 @@
 """One experiment on one data set: its jobs, and the folder that they fill."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from uuid import uuid4
@@ -12,7 +12,7 @@ from affect.corpora import DataConfig, locate, read_corpus
 from affect.features import FeatureSet
 from affect.features.cache import CachedClips
 from affect.manifest import Manifest
-from affect.results import FORMAT_VERSION
+from affect.results import FORMAT_VERSION, SPEAKER_MEANS
 from affect.splits import Fold, Split, SplitConfig
 from affect.storage import read_json, write_json, write_text
 from affect.training.data import data_module_for, neutral_class
@@ -38,6 +38,8 @@ class Plan:
     clips: CachedClips
     fingerprint: str
     table_digest: str
+    # Whether the voice detector hears speech in the clips, as it would not in cries or laughter.
+    is_speech: bool
 
     @property
     def key(self) -> str:
@@ -49,7 +51,7 @@ class Plan:
         return self._digest({"split.only": [fold.name, fold is self.split.final]})
 
     def _digest(self, changes: dict[str, object]) -> str:
-        settings = self.experiment.with_data("").flat() | changes
+        settings = self.experiment.settings() | changes
         return digest([settings, self.table_digest, code_version()])
 
 
@@ -59,10 +61,12 @@ class Planner:
     def __init__(self) -> None:
         self._inspections: dict[DataConfig, Inspection] = {}
         self._splits: dict[tuple[DataConfig, SplitConfig], Split] = {}
-        self._clips: dict[tuple[DataConfig, FeatureSet], tuple[CachedClips, str, str]] = {}
+        self._clips: dict[
+            tuple[DataConfig, FeatureSet, int], tuple[CachedClips, str, str, bool]
+        ] = {}
 
     def plan(self, experiment: Experiment) -> Plan:
-        experiment = experiment.with_data(locate(experiment.data.path))
+        experiment = experiment.with_data(*map(locate, experiment.data.paths))
         data, known = experiment.data, self._inspections.get(experiment.data)
         manifest = known.manifest if known else read_corpus(data)
         # First what needs no audio, and would otherwise fail only after the long extraction.
@@ -72,6 +76,9 @@ class Planner:
             neutral_class(experiment, manifest)
         if experiment.loss.objective == "regression":
             manifest.vote_shares()
+        if experiment.features.normalisation == "speaker":
+            manifest.require_speakers("features.normalisation=speaker")
+        experiment = experiment.pinned()
 
         if not known:
             known = self._inspections[data] = Inspection(manifest)
@@ -79,11 +86,14 @@ class Planner:
         if not checked:
             known.refuse_leaks(split)
             self._splits[data, experiment.split] = split
-        if (data, experiment.features) not in self._clips:
-            clips = known.recordings.features(experiment.features)
+        wanted = (data, experiment.features, experiment.augment.copies)
+        if wanted not in self._clips:
+            clips = known.recordings.features(experiment.features, experiment.augment.copies)
             digests = data_fingerprint(manifest, clips), table_digest(manifest, clips)
-            self._clips[data, experiment.features] = clips, *digests
-        return Plan(experiment, manifest, split, *self._clips[data, experiment.features])
+            self._clips[wanted] = clips, *digests, known.is_speech
+        if experiment.features.normalisation == "speaker":
+            split = replace(split, protocol=f"{split.protocol}, {SPEAKER_MEANS}")
+        return Plan(experiment, manifest, split, *self._clips[wanted])
 
 
 class Run:
@@ -103,6 +113,7 @@ class Run:
                 module(plan.experiment, plan.manifest, plan.clips, fold),
                 self.folder / "folds" / number,
                 plan.job_key(fold),
+                plan.is_speech,
             )
             for number, fold in folds.items()
         ]
@@ -144,10 +155,10 @@ def refuse_foreign_folder(folder: Path) -> None:
     )
 
 
-def default_folder(plan: Plan) -> Path:
-    """runs/NAME-DATA, numbered if a different run has that name."""
-    folders = numbered(Path("runs", folder_name(f"{plan.experiment.name}-{plan.manifest.name}")))
-    return next(f for f in folders if not f.exists() or stored_key(f) == plan.key)
+def default_folder(name: str, key: str) -> Path:
+    """runs/NAME, numbered if a different run has that name."""
+    folders = numbered(Path("runs", folder_name(name)))
+    return next(f for f in folders if not f.exists() or stored_key(f) == key)
 
 
 def numbered(folder: Path) -> Iterator[Path]:

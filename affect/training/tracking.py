@@ -79,11 +79,15 @@ class RunLog:
         self._finished.discard(part)
         if part in self._ids:
             self._client.update_run(self._ids[part], "RUNNING")
-            self._open[part] = len(self._client.get_metric_history(self._ids[part], "train_loss"))
+            self._open[part] = max(
+                len(self._client.get_metric_history(self._ids[part], curve))
+                for curve in ("train_loss", "val_loss")
+            )
         else:
             self._ids[part], self._open[part] = self._create(part), 0
         plan = self._run.plan
-        settings = plan.experiment.with_data(plan.manifest.name).flat() | {
+        settings = plan.experiment.settings() | {
+            "data.path": plan.manifest.name,
             "classes": ", ".join(plan.manifest.classes),
             "protocol": plan.split.protocol,
         }

@@ -38,7 +38,7 @@ def run_locally(jobs: Sequence[Job], threads: int) -> Generator[Outcome, None, N
         gpus = visible.split(",") if visible else map(str, range(torch.cuda.device_count()))
         slots = ([{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] * _JOBS_PER_GPU)[: len(slots)]
     slots = slots[: len(jobs)]
-    work = sum(job.frames_per_epoch * job.epochs + _FRAMES_PER_JOB_OVERHEAD for job in jobs)
+    work = sum(job.work + _FRAMES_PER_JOB_OVERHEAD for job in jobs)
     shared = all(chosen.devices == 1 and chosen.accelerator != "mps" for chosen in hardware)
     if shared and len(slots) > 1 and work > _FRAMES_WORTH_WORKERS:
         return _in_workers(jobs, threads, slots)

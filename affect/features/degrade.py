@@ -1,0 +1,88 @@
+"""Make a clean recording sound like one from another room, microphone or telephone line."""
+
+import av
+import numpy as np
+
+from affect.audio import Clip, Samples, mono_frame, resample
+
+_RATE = 16000
+_TELEPHONE_RATE = 8000
+# Encoder, rate, and the range of its bit rate.
+_CODECS = (
+    ("libopus", 16000, (8000, 32000)),
+    ("libmp3lame", 16000, (16000, 48000)),
+    ("g722", 16000, (64000, 64000)),
+)
+
+
+def over_the_telephone(samples: Samples, rate: int) -> Clip:
+    """8 kHz mu-law, as G.711 carries a call."""
+    narrow = resample(samples, rate, _TELEPHONE_RATE)
+    return _through_codec(narrow, _TELEPHONE_RATE, "pcm_mulaw", 64000)
+
+
+def degrade(samples: Samples, rate: int, random: np.random.Generator) -> Clip:
+    """A random room, microphone, noise, gain and channel, in the order that sound meets them."""
+    clip = resample(samples, rate, _RATE)
+    peak = float(np.abs(clip).max())
+    clip = np.pad(clip, random.integers(0, _RATE // 4, 2))
+    if random.random() < 0.3:
+        clip = _reverberate(clip, random)
+    narrow = random.random() < 0.5
+    clip = _equalise(clip, random, band_limited=narrow and random.random() < 0.5)
+    if random.random() < 0.5:
+        clip = _add_noise(clip, random)
+    gain = 10 ** (random.uniform(-24, 6) / 20)
+    clip = (clip * min(peak * gain, 1) / (np.abs(clip).max() + 1e-12)).astype(np.float32)
+    if narrow:
+        return over_the_telephone(clip, _RATE)
+    if random.random() < 0.5:
+        name, codec_rate, (low, high) = _CODECS[random.integers(len(_CODECS))]
+        return _through_codec(clip, codec_rate, name, int(random.integers(low, high + 1)))
+    return clip, _RATE
+
+
+def _reverberate(clip: Samples, random: np.random.Generator) -> Samples:
+    """Noise that falls by 60 dB in 0.15 to 0.7 s stands for a room's echoes."""
+    length = int(_RATE * random.uniform(0.15, 0.7))
+    response = random.standard_normal(length) * np.logspace(0, -3, length)
+    response *= 10 ** (-random.uniform(0, 15) / 20) / np.linalg.norm(response)
+    response[0] = 1
+    size = _fft_size(len(clip) + length)
+    return np.fft.irfft(np.fft.rfft(clip, size) * np.fft.rfft(response, size))[: len(clip)]
+
+
+def _equalise(clip: Samples, random: np.random.Generator, band_limited: bool) -> Samples:
+    size = _fft_size(len(clip) + _RATE // 10)
+    hertz = np.fft.rfftfreq(size, 1 / _RATE).clip(min=1)
+    knots = np.geomspace(60, _RATE / 2, 7)
+    gains = 10 ** (np.interp(np.log(hertz), np.log(knots), random.normal(0, 4, len(knots))) / 20)
+    if band_limited:
+        gains /= np.sqrt((1 + (300 / hertz) ** 8) * (1 + (hertz / 3400) ** 32))
+    return np.fft.irfft(np.fft.rfft(clip, size) * gains)[: len(clip)]
+
+
+def _add_noise(clip: Samples, random: np.random.Generator) -> Samples:
+    """From white to brown, 10 to 40 dB below the clip."""
+    size = _fft_size(len(clip))
+    slope = np.fft.rfftfreq(size, 1 / _RATE).clip(min=50) ** -random.uniform(0, 1)
+    noise = np.fft.irfft(np.fft.rfft(random.standard_normal(size)) * slope)[: len(clip)]
+    return clip + noise * (
+        10 ** (-random.uniform(10, 40) / 20) * clip.std() / (noise.std() + 1e-12)
+    )
+
+
+def _fft_size(samples: int) -> int:
+    return 1 << samples.bit_length()
+
+
+def _through_codec(samples: Samples, rate: int, name: str, bit_rate: int) -> Clip:
+    encoder = av.AudioCodecContext.create(name, "w")
+    decoder = av.AudioCodecContext.create(av.Codec(name, "w").canonical_name, "r")
+    for codec in (encoder, decoder):
+        codec.sample_rate, codec.layout = rate, "mono"
+    encoder.format, encoder.bit_rate = av.Codec(name, "w").audio_formats[0], bit_rate
+    packets = [*encoder.encode(mono_frame(samples.clip(-1, 1), rate)), *encoder.encode(None)]
+    to_float = av.AudioResampler(format="flt")
+    decoded = [out for p in packets for f in decoder.decode(p) for out in to_float.resample(f)]
+    return np.concatenate([f.to_ndarray()[0] for f in decoded]), decoded[0].sample_rate

@@ -1,0 +1,69 @@
+"""The lower layers of wav2vec2, HuBERT or WavLM, through transformers."""
+
+import os
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from affect.config import require
+from affect.errors import AffectError
+from affect.features.checkpoint import Checkpoint
+from affect.features.whisper_encoder import SAMPLES_PER_TOKEN, Stack
+from affect.storage import read_json
+
+# A token sees 400 samples, which is this many more than its own.
+_OVERHANG = 80
+
+
+class Wav2vec2Encoder(nn.Module):
+    """Called like WhisperEncoder. These models hear padding, so each clip goes through alone."""
+
+    def __init__(self, checkpoint: Checkpoint, layers: Sequence[int], dtype: torch.dtype) -> None:
+        super().__init__()
+        # Otherwise transformers asks the Hub to convert checkpoints that lack safetensors.
+        os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
+        try:
+            from transformers import AutoModel, logging
+        except ImportError:
+            raise AffectError(
+                f"{checkpoint.name} needs transformers: install affect with its [encoders] extra"
+            ) from None
+        # It would list the weights of the unused layers.
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            self.model, report = AutoModel.from_pretrained(
+                checkpoint.name,
+                revision=checkpoint.revision,
+                num_hidden_layers=max(layers),
+                dtype=dtype,
+                trust_remote_code=False,
+                use_safetensors=checkpoint.local or None,
+                output_loading_info=True,
+            )
+        except (OSError, ValueError, RuntimeError) as error:
+            raise AffectError(f"cannot load the encoder {checkpoint.name}: {error}") from None
+        missing = set(report["missing_keys"]) - {"masked_spec_embed"}
+        require(not missing, f"the encoder {checkpoint.name} lacks {min(missing, default='')}")
+        if self.model.config.do_stable_layer_norm:
+            # It belongs after the last of all layers, not after the last in use.
+            self.model.encoder.layer_norm = nn.Identity()
+        preprocessor = checkpoint.file("preprocessor_config.json")
+        self.standardise = (
+            read_json(preprocessor).get("do_normalize", True) if preprocessor else True
+        )
+        self.layers, self.dtype = layers, dtype
+
+    def forward(self, stacks: Sequence[Stack]) -> list[tuple[Tensor, ...]]:
+        clips = [list(map(self._encode, *stack)) for stack in stacks]
+        return [tuple(map(torch.cat, zip(*stack, strict=True))) for stack in clips]
+
+    def _encode(self, padded: Tensor, tokens: Tensor) -> list[Tensor]:
+        samples = padded[None, : int(tokens) * SAMPLES_PER_TOKEN + _OVERHANG]
+        if self.standardise:
+            samples = functional.layer_norm(samples, samples.shape[1:], eps=1e-7)
+        hidden = self.model(samples.to(self.dtype), output_hidden_states=True).hidden_states
+        missing = len(padded) // SAMPLES_PER_TOKEN - hidden[0].shape[1]
+        return [functional.pad(hidden[layer], (0, 0, 0, missing)) for layer in self.layers]

@@ -1,0 +1,1 @@
+"""A recording -> who sounded how, and when."""

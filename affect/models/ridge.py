@@ -1,0 +1,52 @@
+"""Kernel ridge regression on a clip's mean frame. Its weights are solved for, not descended to."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from affect.config import require
+from affect.models.base import Network, NetworkConfig, mean_frame
+
+MOST_LANDMARKS = 16384
+# Of the Gaussian kernel, over z-scores' mean squared difference.
+_SHARPNESS = 0.3
+
+
+@dataclass(frozen=True)
+class RidgeConfig(NetworkConfig):
+    kind: str = "ridge"
+    # The training clips that a clip is compared with. Without any, the model is linear.
+    landmarks: int = 4096
+    penalty: float | None = None
+    # How much a difference between the outputs for a clip's degraded copies costs.
+    invariance: float = 0.0
+
+    def __post_init__(self) -> None:
+        require(0 <= self.landmarks <= MOST_LANDMARKS, f"model.landmarks is 0 to {MOST_LANDMARKS}")
+        require(self.penalty is None or self.penalty > 0, "model.penalty must be above 0")
+        require(self.invariance >= 0, "model.invariance cannot be negative")
+
+    def build(self, width: int, classes: int, waveform: bool) -> Network:
+        return Ridge(self, width, classes)
+
+
+class Ridge(Network):
+    landmarks: Tensor
+
+    def __init__(self, config: RidgeConfig, width: int, classes: int) -> None:
+        super().__init__()
+        self.register_buffer("landmarks", torch.zeros(config.landmarks, width, dtype=torch.half))
+        self.output = nn.Linear(config.landmarks or width, classes)
+
+    def describe(self, means: Tensor) -> Tensor:
+        """(batch, width) -> what the output is linear in: (batch, landmarks or width)"""
+        if not len(self.landmarks):
+            return means / means.shape[1] ** 0.5
+        landmarks = self.landmarks.float()
+        norms = means.square().sum(dim=1, keepdim=True) + landmarks.square().sum(dim=1)
+        distances = torch.addmm(norms, means, landmarks.T, alpha=-2) / means.shape[1]
+        return (-_SHARPNESS * distances).exp()
+
+    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        return self.output(self.describe(mean_frame(frames, lengths)))

@@ -1,0 +1,1 @@
+features: {kind: pretrained, encoder: openai/whisper-base, normalisation: train}

@@ -1,0 +1,1 @@
+features: {kind: pretrained, encoder: openai/whisper-small, normalisation: train}

@@ -1,0 +1,1 @@
+include: [whisper, features/whisper-base]
