@@ -98,7 +98,7 @@ def as_floats(samples: NDArray[np.generic]) -> Samples:
     if samples.dtype == np.uint8:
         return samples.astype(np.float32) / 128 - 1
     if samples.dtype in (np.int16, np.int32):
-        return samples.astype(np.float32) / 2.0 ** (8 * samples.itemsize - 1)
+        return np.multiply(samples, 2.0 ** (1 - 8 * samples.itemsize), dtype=np.float32)
     if samples.dtype.kind != "f":
         raise AffectError(f"samples: pass floats, uint8, int16 or int32, not {samples.dtype}")
     return _checked(samples.astype(np.float32), "samples")

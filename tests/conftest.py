@@ -1,11 +1,15 @@
 import csv
 import os
 import shutil
+import subprocess
 
+import numpy as np
 import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
+import affect
+from affect.audio import decode, resample
 from affect.cli import main
 from affect.corpora import DataConfig, read_corpus
 from affect.corpora.synthetic import make_compare, make_iemocap
@@ -84,3 +88,28 @@ def page(program):
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
         yield browser.new_page()
         browser.close()
+
+
+@pytest.fixture(scope="session")
+def sentences(program, tmp_path_factory):
+    """Synthesised speech at 16 kHz, each with no silence around it."""
+    texts = {
+        "en-us": "I have been waiting for my order all morning",
+        "en-us+f3": "Let me look into your order now",
+        "en-gb+m3": "Nobody rang me and nobody wrote",
+        "en-gb+f2": "We will send you a new one tomorrow",
+    }
+    file, spoken = tmp_path_factory.mktemp("speech") / "spoken.wav", []
+    for voice, text in texts.items():
+        subprocess.run([program("espeak-ng"), "-v", voice, "-w", file, text], check=True)
+        samples = resample(*decode(file), 16000)
+        loud = np.flatnonzero(np.abs(samples) > 0.01)
+        spoken.append(0.7 * samples[loud[0] : loud[-1]])
+    return spoken
+
+
+@pytest.fixture(scope="session")
+def model(iemocap, tmp_path_factory):
+    """A small LSTM's model folder."""
+    overrides = ["split.folds=2", "trainer.max_epochs=2"]
+    return affect.train("lstm", iemocap, tmp_path_factory.mktemp("run"), overrides).folder / "model"

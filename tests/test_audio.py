@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from affect import AffectError
-from affect.audio import decode, from_array, resample
+from affect.audio import decode, from_array, mix_down, resample
 
 
 def tone(rate, hertz=440, seconds=0.5):
@@ -66,8 +66,13 @@ def test_arrays_of_any_type_and_orientation():
     pcm = np.array([-32768, 0, 16384, 8192], np.int16)
     same = [pcm, pcm / 32768, pcm.astype("i4") << 16, (pcm // 256 + 128).astype("u1")]
     for array in [*same, np.stack([pcm, pcm]), np.stack([pcm, pcm]).T]:
-        assert from_array(array).tolist() == [-1, 0, 0.5, 0.25]
-    for bad, cause in [([], "empty"), ([0.1, np.nan], "NaN"), ([1, 2], "int64")]:
+        assert mix_down(from_array(array)).tolist() == [-1, 0, 0.5, 0.25]
+    for bad, cause in [
+        ([], "empty"),
+        ([0.1, np.nan], "NaN"),
+        ([1, 2], "int64"),
+        ([9e3], "-1 to 1"),
+    ]:
         with pytest.raises(AffectError, match=cause):
             from_array(bad)
 

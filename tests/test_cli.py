@@ -17,12 +17,6 @@ from affect.text_table import percent
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.fixture(scope="module")
-def model(iemocap, tmp_path_factory):
-    overrides = ["split.folds=2", "trainer.max_epochs=2"]
-    return affect.train("lstm", iemocap, tmp_path_factory.mktemp("run"), overrides).folder / "model"
-
-
 def imported_by(*arguments):
     command = [sys.executable, "-X", "importtime", "-m", "affect", *map(str, arguments)]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
@@ -68,6 +62,12 @@ def test_train_prints_the_scores_and_takes_overrides_anywhere(run_cli, iemocap, 
         ("train iemocap/raw-regression", "licensed"),
         ("train lstm trainer.accelerator=cuda trainer.devices=99", "this machine has"),
         ("predict a.wav --model nowhere", "no model.json"),
+        ("predict -", "--timeline"),
+        ("predict - --html page.html", "needs a file"),
+        ("predict a.wav b.wav --html page.html", "one recording"),
+        ("predict --html a.wav b.wav", "would be overwritten"),
+        ("train lstm trainer.batch_size=100000", "at most 8192"),
+        ("evaluate shipped --data emodb split.folds=3", "no effect here"),
     ],
 )
 def test_a_mistake_is_one_message(run_cli, command, message):
@@ -118,7 +118,7 @@ def test_a_damaged_or_newer_model_is_refused(model, tmp_path, file, change, mess
         affect.load(copy)
 
 
-def test_the_wheel_trains_outside_the_checkout(iemocap, tmp_path):
+def test_the_wheel_works_outside_the_checkout(iemocap, sentences, tmp_path):
     def python(*arguments):
         return subprocess.check_output([sys.executable, *arguments], cwd=tmp_path, text=True)
 
@@ -126,4 +126,6 @@ def test_the_wheel_trains_outside_the_checkout(iemocap, tmp_path):
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path, "zip")
     assert python("-c", "import affect; print(affect.__file__)").startswith(str(tmp_path))
     overrides = ["features=is09", "split.folds=2", "trainer.max_epochs=1"]
+    write_wav(tmp_path / "call.wav", np.pad(sentences[0], 16000))
+    assert "happiness" in python("-m", "affect", "predict", "call.wav", "--html", "call.html")
     assert "UAR" in python("-m", "affect", "train", "lstm", "--data", iemocap, *overrides)

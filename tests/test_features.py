@@ -1,10 +1,13 @@
+import io
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import opensmile
 import pytest
+import soundfile
 import torch
 from torchaudio.transforms import MelSpectrogram
 
@@ -13,6 +16,7 @@ from affect.audio import decode
 from affect.corpora.synthetic import MANNERS, Voice, write_wav
 from affect.features import Mel, Raw, Smile, extraction
 from affect.features.cache import FeatureCache
+from affect.features.degrade import over_the_telephone
 from affect.features.extraction import Recordings
 from affect.manifest import build_manifest
 
@@ -99,7 +103,9 @@ def test_the_cache_is_keyed_by_content_and_settings(clips, tmp_path, monkeypatch
     assert_fresh(moved, Mel(normalisation="neutral"))
 
 
-@pytest.mark.parametrize("damage", ["cut short", "killed writer", "no frames", "bad index"])
+@pytest.mark.parametrize(
+    "damage", ["cut short", "killed writer", "no frames", "bad index", "one bit"]
+)
 def test_a_damaged_cache_heals(clips, damage):
     file = assert_fresh(clips, Mel()).file
     if damage == "cut short":
@@ -108,8 +114,10 @@ def test_a_damaged_cache_heals(clips, damage):
         file.write_bytes(file.read_bytes() + b"half a row")
     elif damage == "no frames":
         file.unlink()
+    elif damage == "one bit":
+        np.memmap(file, np.uint8, "r+")[1003] ^= 64
     else:
-        file.with_name("index.npy").write_bytes(b"junk")
+        file.with_suffix(".npy").write_bytes(b"junk")
     FeatureCache(Mel()).add({"other": np.ones((900, 40), "f4")})
     assert_fresh(clips, Mel())
     other = FeatureCache(Mel()).locate(["other"])
@@ -145,3 +153,54 @@ def test_segments_and_bad_files(clips, tmp_path):
         extract({"file": "bad.wav"}, {"file": "1.wav"}, {"file": "0.wav", "start": 0, "end": 900})
     with pytest.raises(AffectError, match=r"(?s)gone\.wav.*lost\.wav"):
         extract({"file": "gone.wav"}, {"file": "lost.wav"})
+
+
+def test_a_file_that_changes_during_extraction_is_not_cached_as_its_old_self(clips, tmp_path):
+    recordings = Recordings(clips)
+    write_wav(tmp_path / "0.wav", SPEECH[::-1])
+    with pytest.raises(AffectError, match="0.wav: changed"):
+        recordings.features(Mel())
+    write_wav(tmp_path / "0.wav", SPEECH)
+    assert_fresh(clips, Mel())
+
+
+def test_the_cache_is_listed_and_cleared_and_nothing_else_is(clips, tmp_path, run_cli):
+    in_use = Recordings(clips).features(Mel())
+    (tmp_path / "cache" / "thesis").mkdir()
+    assert "sample_rate=8000 bands=40" in run_cli("cache")[1]
+    assert run_cli("cache", "clear")[0] == 0
+    assert [path.name for path in (tmp_path / "cache").iterdir()] == ["thesis"]
+    assert_fresh(clips, Mel())
+    # A run from before must fail, and never read the new file's frames as its own.
+    with pytest.raises(FileNotFoundError):
+        in_use.clip(0)
+
+
+def test_speaker_means_are_subtracted(clips):
+    spoken = replace(clips, table=clips.table.assign(speaker=["a", "b", "a", "b"]))
+    plain, centred = (
+        Recordings(spoken).features(Mel(normalisation=kind)) for kind in ("train", "speaker")
+    )
+    mean = (plain.clip(1).mean(axis=0) + plain.clip(3).mean(axis=0)) / 2
+    np.testing.assert_allclose(centred.clip(3), plain.clip(3) - mean, atol=1e-5)
+    assert centred.keys == plain.keys
+
+
+def test_degraded_copies_differ_and_are_the_same_every_time(clips, tmp_path, monkeypatch):
+    first = Recordings(clips).features(Mel(), copies=6)
+    monkeypatch.setenv("AFFECT_CACHE", str(tmp_path / "another cache"))
+    second = Recordings(clips).features(Mel(), copies=6)
+    assert len({first.clip(row).tobytes() for row in range(28)}) == 28
+    assert all(np.array_equal(first.clip(row), second.clip(row)) for row in range(28))
+    assert np.isfinite(first.frames).all()
+
+
+def test_the_telephone_is_mu_law_at_8_khz():
+    samples = (0.9 * np.sin(np.arange(4000) * 0.3)).astype("f4")
+    heard, rate = over_the_telephone(samples, 8000)
+    file = io.BytesIO()
+    soundfile.write(file, samples, 8000, "ULAW", format="WAV")
+    file.seek(0)
+    assert rate == 8000
+    # The two encoders may round a sample at a step's edge to different sides.
+    assert np.mean(heard == soundfile.read(file, dtype="float32")[0]) > 0.95

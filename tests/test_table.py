@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from affect import AffectError
-from affect.corpora.table import read_table
+from affect.corpora import DataConfig, table
 from affect.csv_output import write_csv
 
 CLEAN = """\
@@ -20,15 +20,20 @@ AS_PEOPLE_SAVE_IT = {
     "title and empty rows": "My study, 2026\n\n" + CLEAN.replace("hall\n", "hall\n,,,,,,\n\n"),
     "spaces and capitals": CLEAN.replace("file,label", " File , LABEL").replace(",no,7", ", No ,7"),
     "windows paths": CLEAN.replace("a/", "a\\"),
+    "other usual names": CLEAN.replace("file,label,speaker", "Filename,Emotion,Speaker ID"),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
 }
 
 
+def read_table(path, **settings):
+    return table.read_table(path, DataConfig(**settings))
+
+
 @pytest.fixture
 def read(tmp_path):
-    def write_and_read(text, encoding="utf-8"):
+    def write_and_read(text, encoding="utf-8", **settings):
         (tmp_path / "t.csv").write_bytes(text.encode(encoding))
-        return read_table(tmp_path / "t.csv")
+        return read_table(tmp_path / "t.csv", **settings)
 
     return write_and_read
 
@@ -63,6 +68,7 @@ def test_xlsx(read, tmp_path):
         ("name,mood\na,b", "starts with name, mood"),
         ("file,label\n", "no utterances"),
         ("file,label,Label\na,b,c", "more than one 'label'"),
+        ("path,wav,label\na,b,c", "file could be in 'path' or 'wav'.*data.columns=file=NAME"),
         ("file,label\na,b,c", "row 2: more cells"),
         ("file,label\na,x\nb,\n,y", "(?s)row 3: the label is empty.*row 4: the file is empty"),
         ("file,label,speaker\na,x,1\nb,y,", "row 3: the speaker is empty"),
@@ -87,3 +93,20 @@ def test_formulas_are_written_as_text():
     write_csv(out, ["v", "n"], [{"v": value, "n": 0} for value in values])
     written = [line.removesuffix(",0") for line in out.getvalue().splitlines()[1:]]
     assert written == ["'=1+1", "'@a", "-1", "'-x", "a=b", "-0.5", ""]
+
+
+def test_the_usual_name_wins_over_another_that_stays_a_slice(read):
+    row = read("file,emotion,label\na.wav,joy,positive").table.iloc[0]
+    assert (row.label, row.emotion) == ("positive", "joy")
+
+
+def test_overrides_name_columns_and_the_audio_folder(read, tmp_path):
+    (tmp_path / "audio").mkdir()
+    named = {"columns": "file=Clip,label=my mood,start=onset", "audio_folder": f"{tmp_path}/audio"}
+    row = read("clip,My Mood,label,onset\na.wav,joy,7,2", **named).table.iloc[0]
+    assert (row.path, row.label) == (str(tmp_path / "audio/a.wav"), "joy")
+    assert (row.start, row.other_label) == (2, "7")
+    with pytest.raises(AffectError, match="no column 'who'"):
+        read(CLEAN, columns="speaker=who")
+    with pytest.raises(AffectError, match="Did you mean 'label'"):
+        read(CLEAN, columns="lable=mood")

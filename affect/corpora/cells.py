@@ -26,7 +26,7 @@ def read_rows(
 
     The header is the first row that has the `required` columns, which also settles the delimiter.
     """
-    first_rows = []
+    first_rows: list[list[str]] = [[]]
     try:
         for grid in _workbook_grids(path) if path.suffix.lower() == ".xlsx" else _text_grids(path):
             seen = []
@@ -40,7 +40,7 @@ def read_rows(
         raise AffectError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8' or xlsx") from None
     except (csv.Error, BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise AffectError(f"{path} cannot be read as a table: {error}") from None
-    found = ", ".join(max([[], *first_rows], key=len))[:200] or "nothing"
+    found = ", ".join(sorted(first_rows, key=len)[-1])[:200] or "nothing"
     raise AffectError(
         f"{path} needs the columns {' and '.join(required)}; it starts with {found}. "
         "For other names, set data.columns=file=NAME,label=NAME."

@@ -1,9 +1,14 @@
 """Make a clean recording sound like one from another room, microphone or telephone line."""
 
+from typing import Any
+
 import av
 import numpy as np
+from numpy.typing import NDArray
 
 from affect.audio import Clip, Samples, mono_frame, resample
+
+Signal = NDArray[Any]
 
 _RATE = 16000
 _TELEPHONE_RATE = 8000
@@ -42,7 +47,7 @@ def degrade(samples: Samples, rate: int, random: np.random.Generator) -> Clip:
     return clip, _RATE
 
 
-def _reverberate(clip: Samples, random: np.random.Generator) -> Samples:
+def _reverberate(clip: Signal, random: np.random.Generator) -> Signal:
     """Noise that falls by 60 dB in 0.15 to 0.7 s stands for a room's echoes."""
     length = int(_RATE * random.uniform(0.15, 0.7))
     response = random.standard_normal(length) * np.logspace(0, -3, length)
@@ -52,7 +57,7 @@ def _reverberate(clip: Samples, random: np.random.Generator) -> Samples:
     return np.fft.irfft(np.fft.rfft(clip, size) * np.fft.rfft(response, size))[: len(clip)]
 
 
-def _equalise(clip: Samples, random: np.random.Generator, band_limited: bool) -> Samples:
+def _equalise(clip: Signal, random: np.random.Generator, band_limited: bool) -> Signal:
     size = _fft_size(len(clip) + _RATE // 10)
     hertz = np.fft.rfftfreq(size, 1 / _RATE).clip(min=1)
     knots = np.geomspace(60, _RATE / 2, 7)
@@ -62,7 +67,7 @@ def _equalise(clip: Samples, random: np.random.Generator, band_limited: bool) ->
     return np.fft.irfft(np.fft.rfft(clip, size) * gains)[: len(clip)]
 
 
-def _add_noise(clip: Samples, random: np.random.Generator) -> Samples:
+def _add_noise(clip: Signal, random: np.random.Generator) -> Signal:
     """From white to brown, 10 to 40 dB below the clip."""
     size = _fft_size(len(clip))
     slope = np.fft.rfftfreq(size, 1 / _RATE).clip(min=50) ** -random.uniform(0, 1)
@@ -77,11 +82,11 @@ def _fft_size(samples: int) -> int:
 
 
 def _through_codec(samples: Samples, rate: int, name: str, bit_rate: int) -> Clip:
-    encoder = av.AudioCodecContext.create(name, "w")
-    decoder = av.AudioCodecContext.create(av.Codec(name, "w").canonical_name, "r")
+    encoder: Any = av.AudioCodecContext.create(name, "w")
+    decoder: Any = av.AudioCodecContext.create(encoder.codec.canonical_name, "r")
     for codec in (encoder, decoder):
         codec.sample_rate, codec.layout = rate, "mono"
-    encoder.format, encoder.bit_rate = av.Codec(name, "w").audio_formats[0], bit_rate
+    encoder.format, encoder.bit_rate = encoder.codec.audio_formats[0], bit_rate
     packets = [*encoder.encode(mono_frame(samples.clip(-1, 1), rate)), *encoder.encode(None)]
     to_float = av.AudioResampler(format="flt")
     decoded = [out for p in packets for f in decoder.decode(p) for out in to_float.resample(f)]

@@ -87,7 +87,8 @@ class Recordings:
         for number, key in enumerate(keys):
             turn, row = divmod(number, len(self.paths))
             if key not in cached and self.paths[row] not in self.problems:
-                wanted[self.paths[row]].append(_Wanted(key, *self._spans[row], variants[turn]))
+                start, end = self._spans[row]
+                wanted[self.paths[row]].append(_Wanted(key, start, end, variants[turn]))
         if wanted:
             features.prepare()
             tasks = share_out(list(wanted.items()), -(-features.files_per_task // len(variants)))

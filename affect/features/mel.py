@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -54,9 +55,17 @@ class Mel(FeatureSet):
             bins, top = self._frame // 2 + 1, self.sample_rate / 2
             return torch.as_tensor(melscale_fbanks(bins, 0, top, self.bands, self.sample_rate))
 
+    @cached_property
+    def _window(self) -> Tensor:
+        return torch.hamming_window(self._frame)
+
+    def prepare(self) -> None:
+        # An export must find it as a constant: ONNX's own Hamming window has other coefficients.
+        _ = self._window
+
     def transform(self, samples: Tensor) -> Tensor:
         frame, hop = self._frame, self.sample_rate * self.hop_ms // 1000
-        hops = (torch.sym_max(samples.shape[0], frame) - frame + hop - 1) // hop
+        hops: Any = (torch.sym_max(samples.shape[0], frame) - frame + hop - 1) // hop
         signal = functional.pad(samples, (0, frame + hops * hop - samples.shape[0]))
-        spectrum = torch.fft.rfft(signal.unfold(0, frame, hop) * torch.hamming_window(frame))
+        spectrum = torch.fft.rfft(signal.unfold(0, frame, hop) * self._window)
         return (spectrum.abs().clamp_min(MAGNITUDE_FLOOR) @ self._filters).log()

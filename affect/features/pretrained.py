@@ -2,49 +2,27 @@
 
 import math
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain, islice
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from affect.audio import Samples
 from affect.config import require
 from affect.features.base import FeatureSet, Frames
 from affect.features.checkpoint import Checkpoint, find_checkpoint
+from affect.features.encoding import Encoding
 from affect.features.wav2vec2_encoder import Wav2vec2Encoder
-from affect.features.whisper_encoder import (
-    POSITIONS,
-    SAMPLES_PER_TOKEN,
-    Stack,
-    load_whisper,
-    stack_length,
-)
+from affect.features.whisper_encoder import load_whisper
 from affect.precision import check_precision, encoder_dtype
 
-Item = TypeVar("Item")
-
-# On a CPU a pack's activations should stay in cache. A GPU wants far more work per call.
-_TOKENS_PER_PACK = {"cpu": 1200, "cuda": 32000}
 _FILES_PER_TASK = {"cpu": 24, "cuda": 200}
 _MOST_AUTO_LAYERS = 4
-# A token this far below the clip's loudest counts half, and the weight falls over a few dB.
-_SILENCE_DB, _SILENCE_SOFTNESS_DB = 30, 3
-_SPEECH_RMS = 0.05
 _LOADING = threading.Lock()
-
-
-class Pieces(NamedTuple):
-    """A clip, or part of one, in equal pieces of at most 30 s."""
-
-    samples: Tensor  # (pieces, tokens x SAMPLES_PER_TOKEN)
-    weights: Tensor  # (pieces, tokens): each token's share of the clip's mean
 
 
 @dataclass(frozen=True)
@@ -114,95 +92,15 @@ class Pretrained(FeatureSet):
         self.network()
 
     def transform(self, samples: Tensor) -> Tensor:
-        return self._join(self._encode([self._cut(samples)]), samples.shape[0])
+        return self._encoding().one(samples)
 
     def compute_all(self, clips: Iterable[Samples]) -> Iterator[Frames]:
-        """As `transform`, with short clips packed together and long ones a piece at a time."""
-        budget = _TOKENS_PER_PACK[self.device]
-        for pack in _packs(clips, lambda clip: len(clip) // SAMPLES_PER_TOKEN, budget):
-            whole = [self._cut(torch.from_numpy(clip.copy())) for clip in pack]
-            pieces = (
-                Pieces(s[None], w[None]) for clip in whole for s, w in zip(*clip, strict=True)
-            )
-            groups = _packs(pieces, lambda piece: piece.weights.shape[1], budget)
-            encoded = chain.from_iterable(map(self._encode, groups))
-            for clip, cut in zip(pack, whole, strict=True):
-                yield self._join(list(islice(encoded, len(cut.samples))), len(clip)).numpy()
+        each = self._encoding().each(torch.from_numpy(clip.copy()) for clip in clips)
+        return (frames.numpy() for frames in each)
 
-    def _cut(self, samples: Tensor) -> Pieces:
-        tokens = _token_count(samples.shape[0])
-        count = (tokens + POSITIONS - 1) // POSITIONS
-        each = (tokens + count - 1) // count
-        samples = functional.pad(samples, (0, count * each * SAMPLES_PER_TOKEN - samples.shape[0]))
-        weights = (torch.arange(count * each) < tokens).float()
-        power = samples.view(-1, SAMPLES_PER_TOKEN).square().mean(dim=1) + 1e-12
-        speech = (
-            (10 * (power / power.amax()).log10() + _SILENCE_DB) / _SILENCE_SOFTNESS_DB
-        ).sigmoid()
-        if self.equal_loudness:
-            samples = samples * (_SPEECH_RMS / ((speech * power).sum() / speech.sum()).sqrt())
-        if self.skip_silence:
-            weights = weights * speech
-        return Pieces(samples.view(count, -1), (weights / weights.sum()).view(count, each))
-
-    @torch.no_grad()
-    def _encode(self, parts: Sequence[Pieces]) -> list[Tensor]:
-        """For each: (pieces, its tokens or their weighted sum, width)"""
-        by_length = defaultdict(list)
-        for index, part in enumerate(parts):
-            by_length[str(stack_length(part.weights.shape[1]))].append(index)
-        stacked = [
-            _stack([parts[i] for i in members], self.device) for members in by_length.values()
-        ]
-        hidden = self.network()([stack for stack, _ in stacked])
-        encoded = {}
-        for members, (_, weights), layers in zip(by_length.values(), stacked, hidden, strict=True):
-            rows = [functional.layer_norm(layer.float(), layer.shape[2:]) for layer in layers]
-            if self.level == "clip":
-                rows = [(weights[..., None] * layer).sum(dim=1, keepdim=True) for layer in rows]
-            each = torch.cat(rows, dim=2).cpu().split([parts[i].weights.shape[0] for i in members])
-            for index, own in zip(members, each, strict=True):
-                encoded[index] = (
-                    own if self.level == "clip" else own[:, : parts[index].weights.shape[1]]
-                )
-        return [encoded[index] for index in range(len(parts))]
-
-    def _join(self, encoded: list[Tensor], samples: int) -> Tensor:
-        rows = torch.cat(encoded).flatten(0, 1)
-        return (
-            rows.sum(dim=0, keepdim=True) if self.level == "clip" else rows[: _token_count(samples)]
-        )
-
-
-def _token_count(samples: int) -> int:
-    return (samples + SAMPLES_PER_TOKEN - 1) // SAMPLES_PER_TOKEN
-
-
-def _stack(parts: Sequence[Pieces], device: str) -> tuple[Stack, Tensor]:
-    """Pieces of one stack length, padded to it, and their weights."""
-    columns = []
-    for samples, weights in parts:
-        count, tokens = weights.shape
-        missing = stack_length(tokens) - tokens
-        padded = functional.pad(samples, (0, missing * SAMPLES_PER_TOKEN))
-        columns.append(
-            (padded, torch.full((count,), tokens), functional.pad(weights, (0, missing)))
-        )
-    samples, counts, weights = (torch.cat(same).to(device) for same in zip(*columns, strict=True))
-    return Stack(samples, counts), weights
-
-
-def _packs(items: Iterable[Item], size: Callable[[Item], int], budget: int) -> Iterator[list[Item]]:
-    """Neighbours, until their sizes reach the budget."""
-    pack, total = [], 0
-    for item in items:
-        pack.append(item)
-        total += stack_length(size(item))
-        if total >= budget:
-            yield pack
-            pack, total = [], 0
-    if pack:
-        yield pack
+    def _encoding(self) -> Encoding:
+        pooled = self.level == "clip"
+        return Encoding(self.network(), self.device, pooled, self.skip_silence, self.equal_loudness)
 
 
 @lru_cache(maxsize=2)

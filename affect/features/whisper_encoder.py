@@ -107,8 +107,9 @@ class _Block(nn.Module):
     def __init__(self, weights: Weights, number: int, dtype: torch.dtype) -> None:
         super().__init__()
 
-        def both(name: str) -> list[Tensor]:
-            return [weights(f"layers.{number}.{name}.{part}") for part in ("weight", "bias")]
+        def both(name: str) -> tuple[Tensor, Tensor]:
+            prefix = f"layers.{number}.{name}"
+            return weights(f"{prefix}.weight"), weights(f"{prefix}.bias")
 
         query, query_bias = (part * _HEAD_WIDTH**-0.5 for part in both("self_attn.q_proj"))
         key = weights(f"layers.{number}.self_attn.k_proj.weight")
@@ -119,10 +120,10 @@ class _Block(nn.Module):
             dtype,
         )
         self.merge, self.expand, self.contract = (
-            _linear(*both(name), dtype=dtype) for name in ("self_attn.out_proj", "fc1", "fc2")
+            _linear(*both(name), dtype) for name in ("self_attn.out_proj", "fc1", "fc2")
         )
         self.before_attention, self.before_feedforward = (
-            _loaded(nn.LayerNorm(len(key)), *both(name), dtype=dtype)
+            _loaded(nn.LayerNorm(len(key)), *both(name), dtype)
             for name in ("self_attn_layer_norm", "final_layer_norm")
         )
 
@@ -164,7 +165,7 @@ def _unpack(packed: Tensor, like: Sequence[Tensor]) -> list[Tensor]:
 
 
 def _linear(weight: Tensor, bias: Tensor, dtype: torch.dtype) -> nn.Module:
-    return _loaded(nn.Linear(1, 1), weight, bias, dtype=dtype)
+    return _loaded(nn.Linear(1, 1), weight, bias, dtype)
 
 
 def _loaded(module: nn.Module, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> nn.Module:

@@ -39,9 +39,10 @@ class SpeechDetector:
 
 
 def has_speech(samples: Samples, rate: int) -> bool:
+    """By the lower bar: the higher one misses about one in 500 acted clips."""
     detect, step = SpeechDetector(rate), _SECONDS_PER_LOOK * rate
     looks = (detect(samples[start : start + step]) for start in range(0, len(samples), step))
-    return any((look >= SPEECH).any() for look in looks)
+    return any((look >= STILL_SPEECH).any() for look in looks)
 
 
 @cache

@@ -45,6 +45,6 @@ def stack_frames(frames: Tensor, lengths: Tensor, count: int) -> tuple[Tensor, T
     """Zero the padding, then join every `count` neighbouring frames into one step."""
     batch, steps, width = frames.shape
     frames = frames * valid_steps(lengths, steps)[..., None]
-    if steps % count:
-        frames = functional.pad(frames, (0, 0, 0, -steps % count))
+    if torch.compiler.is_exporting() or steps % count:
+        frames = functional.pad(frames, (0, 0, 0, (steps + count - 1) // count * count - steps))
     return frames.reshape(batch, -1, count * width), (lengths + count - 1) // count

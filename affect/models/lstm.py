@@ -85,7 +85,7 @@ class AttentionLstm(Network):
     def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
         states, lengths = self.encode(frames, lengths)
         if self.attention is None:
-            summary = states[torch.arange(len(states), device=states.device), lengths - 1]
+            summary = states[torch.arange(states.shape[0], device=states.device), lengths - 1]
         else:
             summary = self.attention(states, lengths)
         return self.head(summary)

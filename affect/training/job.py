@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 import torch
 from filelock import FileLock
-from pytorch_lightning import Callback, Trainer
 
 from affect.inference.model_folder import save_model
 from affect.manifest import UNLABELLED
 from affect.models.ridge import RidgeConfig
 from affect.storage import read_json, write_json
+from affect.training.checkpoints import EPOCHS, Checkpoints
 from affect.training.data import SpeechDataModule
 from affect.training.fit import fit
 from affect.training.hardware import choose_hardware
-from affect.training.module import EmotionModule, Epoch
+from affect.training.module import Epoch
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,32 +57,15 @@ class Job:
     def history(self) -> list[Epoch]:
         """The epochs so far, also while the job runs."""
         try:
-            lines = (self.folder / "epochs.jsonl").read_text().splitlines(keepends=True)
+            lines = (self.folder / EPOCHS).read_text().splitlines()
         except FileNotFoundError:
             return []
-        return [json.loads(line) for line in lines if line.endswith("\n")]
+        return [json.loads(line) for line in lines]
 
     def probabilities(self, part: str) -> torch.Tensor:
         """For the rows of `validation`, `test` or `unlabelled`."""
         with np.load(self.folder / "probabilities.npz") as parts:
             return torch.from_numpy(parts[part])
-
-
-class _EpochWriter(Callback):
-    def __init__(self, file: Path) -> None:
-        self.file = file
-
-    def on_train_epoch_start(self, trainer: Trainer, module: Any) -> None:
-        # The module sums up an epoch after the callbacks' own end-of-epoch hook.
-        self._write(trainer, module)
-
-    def on_train_end(self, trainer: Trainer, module: Any) -> None:
-        self._write(trainer, module)
-
-    def _write(self, trainer: Trainer, module: EmotionModule) -> None:
-        if trainer.is_global_zero and module.history:
-            with self.file.open("a") as lines:
-                lines.write(json.dumps(module.history[-1]) + "\n")
 
 
 def run_job(job: Job, threads: int) -> None:
@@ -101,9 +84,8 @@ def run_job(job: Job, threads: int) -> None:
 def _fit_and_predict(job: Job) -> None:
     started, data = time.perf_counter(), job.data
     shutil.rmtree(job.folder / "model", ignore_errors=True)
-    (job.folder / "epochs.jsonl").unlink(missing_ok=True)
-    hardware = choose_hardware(data.experiment)
-    module = fit(data, hardware, [_EpochWriter(job.folder / "epochs.jsonl")])
+    hardware, checkpoints = choose_hardware(data.experiment), Checkpoints(job.folder)
+    module = fit(data, hardware, [checkpoints])
     module.classifier.spec = replace(
         module.classifier.spec, trained_on=data.manifest.name, needs_speech=job.is_speech
     )
@@ -131,3 +113,4 @@ def _fit_and_predict(job: Job) -> None:
         "trained_in": hardware.precision,
     }
     write_json(job.folder / "fit.json", summary)
+    checkpoints.remove()

@@ -130,9 +130,9 @@ class EmotionModule(LightningModule):
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, warm_up_then_cosine)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
-    # Part of the state dict, which is what comes back from DDP's processes.
-    def get_extra_state(self) -> dict[str, Any]:
-        return {"history": self.history, "kept_epoch": self.kept_epoch}
+    # Part of the state dict, which is what comes back from DDP's processes and from a checkpoint.
+    def get_extra_state(self) -> tuple[Any, ...]:
+        return self.history, self.kept_epoch, self._kept_weights
 
-    def set_extra_state(self, state: dict[str, Any]) -> None:
-        self.history, self.kept_epoch = state["history"], state["kept_epoch"]
+    def set_extra_state(self, state: tuple[Any, ...]) -> None:
+        self.history, self.kept_epoch, self._kept_weights = state

@@ -14,7 +14,10 @@ from affect.manifest import Manifest
 _PACKAGE = Path(__file__).parents[1]
 _TRAINING_SOURCE = (
     *("features/*", "models/*", "inference/classifier.py", "audio.py", "manifest.py", "splits.py"),
-    *(f"training/{name}.py" for name in ("augment", "batches", "data", "fit", "hardware")),
+    *(
+        f"training/{name}.py"
+        for name in ("augment", "batches", "checkpoints", "data", "fit", "hardware")
+    ),
     *(f"training/{name}.py" for name in ("job", "metrics", "module", "ridge")),
     *("precision.py", "windows.py"),
 )

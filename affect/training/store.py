@@ -2,15 +2,18 @@
 
 import logging
 import os
+import shutil
 import time
 from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from filelock import FileLock
 
 from affect.errors import AffectError
+from affect.storage import replacing
 from affect.training.provenance import digest, git_commit
 
 # Read when mlflow is imported.
@@ -22,6 +25,13 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
 SQLITE = "sqlite:///"
+
+
+def _create_database(database: Path) -> None:
+    """Elsewhere first: MLflow cannot open one whose making was cut short."""
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, replacing(database) as draft:
+        MlflowClient(f"{SQLITE}{scratch}/mlflow.db")
+        shutil.copyfile(Path(scratch, "mlflow.db"), draft)
 
 
 class Store:
@@ -36,6 +46,8 @@ class Store:
                 self._artifacts = database.parent / "artifacts"
                 # Two processes that create the tables at once both fail.
                 with FileLock(f"{database}.lock"):
+                    if not database.exists():
+                        _create_database(database)
                     self.client = MlflowClient(f"{SQLITE}{database}")
             else:
                 self.client = MlflowClient(uri)
