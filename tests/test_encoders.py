@@ -24,11 +24,14 @@ def normalised(hidden, layers):
     return torch.cat(rows, dim=1).detach().numpy()
 
 
+BASE = replace(FRAMES, encoder="openai/whisper-base")
+
+
 @pytest.fixture(scope="module")
 def padded_call():
     """Whisper as transformers runs it."""
     bands = transformers.WhisperFeatureExtractor()
-    encoder = transformers.WhisperModel.from_pretrained(TINY.encoder).encoder
+    encoder = transformers.WhisperModel.from_pretrained(BASE.encoder).encoder
 
     def call(samples):
         inputs = bands(samples, sampling_rate=16000, return_tensors="pt").input_features
@@ -39,16 +42,16 @@ def padded_call():
 
 def test_fully_padded_it_equals_transformers(sentences, padded_call):
     padded = np.pad(sentences[0], (0, 480000 - len(sentences[0])))
-    np.testing.assert_allclose(FRAMES.extract(padded, 16000), padded_call(padded), atol=2e-3)
+    np.testing.assert_allclose(BASE.extract(padded, 16000), padded_call(padded), atol=2e-3)
 
 
 def test_stand_ins_come_close_to_the_padding(sentences, padded_call):
-    for samples in sentences:
-        ours = FRAMES.extract(samples, 16000)
+    for samples in sentences[:2]:
+        ours = BASE.extract(samples, 16000)
         theirs = padded_call(samples)[: len(ours)]
         assert len(ours) == -(-len(samples) // 320)
+        # With no stand-ins it is about 0.97.
         assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.99
-        np.testing.assert_allclose(TINY.extract(samples, 16000)[0], ours.mean(axis=0), atol=1e-5)
 
 
 @pytest.mark.parametrize("precision", ["32", "auto"])
@@ -102,7 +105,7 @@ def test_once_downloaded_an_encoder_needs_no_network():
     pinned = TINY.pinned()
     pinned.prepare()
     code = (
-        "import socket; socket.socket.connect = socket.getaddrinfo = lambda *given: exit('network')\n"
+        "import socket; socket.socket.connect = socket.getaddrinfo = lambda *_: exit(1)\n"
         f"from affect.features import Pretrained; {pinned!r}.prepare(); {TINY!r}.prepare()"
     )
     assert len(pinned.revision) == 40

@@ -43,13 +43,13 @@ def test_new_audio_is_not_marked_as_heard(model, sentences, write_table, tmp_pat
 
 
 def test_corpora_are_joined_with_one_set_of_labels(rows, reworded, write_table, tmp_path):
-    tables = [write_table(rows[::2], "a.csv"), write_table(reworded[1::2], "b.csv")]
+    tables = [write_table(rows[:44], "a.csv"), write_table(reworded[44:], "b.csv")]
     overrides = ["data.rename=bored=happiness", "split.folds=2", "trainer.max_epochs=1"]
     table = affect.train("lstm", tables, tmp_path / "run", overrides).predictions
     assert dict(zip(table["path"], table["label"], strict=True)) == {
         r["file"]: r["label"] for r in rows
     }
-    assert table["corpus"].tolist() == ["a"] * 40 + ["b"] * 40
+    assert table["corpus"].tolist() == ["a"] * 44 + ["b"] * 36
     # The two tables name the same people.
     assert table.groupby("speaker")["fold"].nunique().max() == 1
     assert table["speaker"].nunique() == 10

@@ -15,7 +15,8 @@ import json, sys
 sys.modules["torch"] = None
 import numpy, onnxruntime
 session = onnxruntime.InferenceSession("model.onnx")
-answers = [session.run(None, {"waveform": clip})[0].tolist() for clip in numpy.load("clips.npz").values()]
+clips = numpy.load("clips.npz").values()
+answers = [session.run(None, {"waveform": clip})[0].tolist() for clip in clips]
 print(json.dumps([session.get_modelmeta().custom_metadata_map, answers]))
 """
 

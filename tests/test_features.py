@@ -158,7 +158,7 @@ def test_segments_and_bad_files(clips, tmp_path):
 def test_a_file_that_changes_during_extraction_is_not_cached_as_its_old_self(clips, tmp_path):
     recordings = Recordings(clips)
     write_wav(tmp_path / "0.wav", SPEECH[::-1])
-    with pytest.raises(AffectError, match="0.wav: changed"):
+    with pytest.raises(AffectError, match=r"0\.wav: changed"):
         recordings.features(Mel())
     write_wav(tmp_path / "0.wav", SPEECH)
     assert_fresh(clips, Mel())

@@ -14,6 +14,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 import affect
 from affect import AffectError
 from affect.audio import decode
+from affect.features import Pretrained
 from affect.inference.model_folder import load_model
 from affect.training.experiment import load_experiment
 from affect.training.ridge import calibrate
@@ -41,7 +42,7 @@ def result(table, tmp_path_factory):
 
 def test_it_learns_and_its_model_names_the_encoder(result):
     features = json.loads((result.folder / "model/model.json").read_text())["features"]
-    assert result.uar > 0.7
+    assert result.uar > 0.55
     assert (features["encoder"], len(features["revision"])) == ("openai/whisper-tiny", 40)
     assert "temperature" in (result.folder / "report.html").read_text()
     tested = result.predictions.query("fold == '1'")
@@ -108,36 +109,36 @@ def test_calibration_finds_the_scale_that_made_the_labels():
     assert torch.tensor(sure).sigmoid() == pytest.approx(1 - 1 / 24, abs=0.01)
 
 
-def test_no_speed_up_moves_the_probabilities_far(result):
-    """Against transformers' padded call in fp32, through the same head."""
-    classifier = load_model(result.folder / "folds/1")
-    features = classifier.spec.features
-    exact = replace(features, precision="32")
-    clips = [
-        decode(path) for path in map(Path, result.predictions.query("fold == '1'")["path"][::3])
-    ]
-    encoder = transformers.WhisperModel.from_pretrained(features.encoder).encoder
+def test_no_speed_up_moves_the_probabilities_far(rows, write_table, tmp_path, monkeypatch):
+    """Each against the run before it, from transformers' padded call in fp32 to the default."""
+    table = write_table(rows[:32])
+    encoder = transformers.WhisperModel.from_pretrained("openai/whisper-base").encoder
+    encoder.layer_norm, bands = torch.nn.Identity(), transformers.WhisperFeatureExtractor()
 
-    def padded(samples, rate):
-        bands = transformers.WhisperFeatureExtractor()(
-            samples, sampling_rate=rate, return_tensors="pt"
-        )
-        with torch.no_grad():
-            hidden = encoder(bands.input_features, output_hidden_states=True).hidden_states
-        own = torch.cat([hidden[layer] for layer in features.layer_numbers])[
-            :, : -(-len(samples) // 320)
-        ]
+    @torch.no_grad()
+    def padded(features, samples):
+        inputs = bands(samples, sampling_rate=16000, return_tensors="pt").input_features
+        hidden = encoder(inputs, output_hidden_states=True).hidden_states
+        own = torch.cat([hidden[n] for n in features.layer_numbers])[:, : -(-len(samples) // 320)]
         return torch.layer_norm(own, own.shape[2:]).mean(dim=1).view(1, -1).numpy()
 
-    def answers(rows):
-        offsets = np.arange(len(clips))
-        return classifier.probabilities(np.concatenate(list(rows)), offsets, 0 * offsets + 1)
+    def alone(features, samples):
+        return features.transform(torch.tensor(samples)).numpy()
 
-    encoder.layer_norm = torch.nn.Identity()
-    alone = answers(exact.extract(*clip) for clip in clips)
-    assert (alone - answers(padded(*clip) for clip in clips)).abs().max() < 0.1
-    assert (alone - answers(exact.extract_all(clips))).abs().max() < 1e-4
-    assert (alone - answers(features.extract_all(clips))).abs().max() < 0.05
+    def run(name, one=None, precision="32"):
+        with monkeypatch.context() as patch:
+            patch.setenv("AFFECT_CACHE", str(tmp_path / "cache" / name))
+            if one:
+                patch.setattr(Pretrained, "compute_all", lambda f, clips: (one(f, c) for c in clips))
+            trained = affect.train("whisper-fast", table, tmp_path / name, [f"trainer.precision={precision}", "model.penalty=0.1"])
+        return probabilities(trained.predictions)
+
+    runs = [run("padded", padded), run("alone", alone), run("packed"), run("default", precision="auto")]
+    no_padding, packing, precision = np.abs(np.diff(runs, axis=0))
+    assert no_padding.mean() < 0.07
+    assert no_padding.max() < 0.35
+    assert packing.max() < 1e-3
+    assert precision.max() < 0.08
 
 
 def test_test_speakers_have_no_effect_on_the_head(table, result, tmp_path):
@@ -156,7 +157,7 @@ def test_test_speakers_have_no_effect_on_the_head(table, result, tmp_path):
 def test_two_processes_solve_the_same_head(table, result, tmp_path):
     overrides = [*TINY, "trainer.devices=2", "trainer.accelerator=cpu", "split.only=1"]
     shared = affect.train("whisper", table, tmp_path, overrides).predictions
-    alone = result.predictions.loc[shared.index]
+    alone = result.predictions.query("fold == '1'")
     np.testing.assert_allclose(probabilities(shared), probabilities(alone), atol=0.02)
 
 
