@@ -9,12 +9,18 @@ EXPERIMENTS := $(filter-out batches/%,\
 	$(patsubst experiments/%.yaml,%,$(wildcard experiments/*.yaml experiments/*/*.yaml)))
 STUDIES := compare-table2 compare-search iemocap-table1 iemocap-table2 iemocap-table3 \
 	iemocap-table4 iemocap-windows iemocap-labels
+COMMANDS := check predict evaluate compare fuse export cache
+BENCHMARKS := $(addprefix benchmark-,peer encoder epoch batch everything scale call)
+SIX_CLASSES := data.classes=anger,disgust,fear,happiness,neutral,sadness
+PEER := .venv-peer
 WITH_DATA = $(if $(DATA),--data "$(DATA)") $(if $(OUT),--out "$(OUT)") $(ARGS)
 
-.PHONY: help install demo test lint emodb dashboard benchmark batch $(STUDIES) $(EXPERIMENTS)
+.PHONY: help install demo test lint emodb accuracy shipped-model cross-corpus dashboard batch
+.PHONY: benchmark $(BENCHMARKS) $(COMMANDS) $(STUDIES) $(EXPERIMENTS)
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@echo; echo 'These commands take ARGS="...": $(COMMANDS)'
 	@echo; echo 'Tables, batches and these experiments take DATA=PATH, OUT=DIR and ARGS="key=value ...":'
 	@printf '  %s\n' $(EXPERIMENTS)
 
@@ -44,9 +50,35 @@ emodb: $(INSTALLED) ## both models on EmoDB, downloaded if AFFECT_DATA lacks it
 dashboard: $(INSTALLED) ## serve MLflow on localhost
 	@$(AFFECT) dashboard --port $(PORT)
 
-benchmark: $(INSTALLED) ## an epoch beside plain Lightning, and a batch beside a shell loop
-	@corpus="$(or $(DATA),$$($(AFFECT) download emodb))" && for timed in epoch batch; do \
-		$(BIN)/python benchmarks/$$timed.py "$$corpus" || exit; done
+accuracy: $(INSTALLED) ## whisper on the three public corpora, each by its benchmark's protocol
+	@$(AFFECT) train whisper --data "$$($(AFFECT) download emodb)" split.folds=10 $(ARGS)
+	@$(AFFECT) train whisper --data "$$($(AFFECT) download ravdess)" split=ravdess-emobox $(ARGS)
+	@$(AFFECT) train whisper --data "$$($(AFFECT) download crema-d)" $(ARGS)
+
+shipped-model: $(INSTALLED) ## rebuild the model that predict uses by default
+	@run="$$(mktemp -d)" && $(AFFECT) train whisper-portable --out "$$run" $(SIX_CLASSES) \
+		--data "$$($(AFFECT) download crema-d)" --data "$$($(AFFECT) download emodb)" && \
+		cp "$$run"/model/* affect/shipped_model/
+
+cross-corpus: $(INSTALLED) ## train on each public corpus, and score on the others
+	@$(BIN)/python benchmarks/cross_corpus.py $(SIX_CLASSES) \
+		"$$($(AFFECT) download crema-d)" "$$($(AFFECT) download emodb)" "$$($(AFFECT) download ravdess)"
+
+.NOTPARALLEL:
+benchmark: $(BENCHMARKS) ## every speed comparison; one is benchmark-NAME, after its file in benchmarks/
+benchmark-peer: $(PEER)/.installed
+benchmark-peer: ARGS = $(PEER)/bin/python
+benchmark-call: CORPUS = ravdess
+$(BENCHMARKS): benchmark-%: $(INSTALLED)
+	@$(BIN)/python benchmarks/$*.py "$(or $(DATA),$$($(AFFECT) download $(or $(CORPUS),emodb)))" $(ARGS)
+
+$(PEER)/.installed:
+	$(PYTHON) -m venv $(PEER)
+	$(PEER)/bin/pip install --quiet nkululeko==1.14.1 torchaudio
+	@touch $@
+
+$(COMMANDS): $(INSTALLED)
+	@$(AFFECT) $@ $(ARGS)
 
 batch: $(INSTALLED) ## run BATCH=FILE
 	@$(AFFECT) batch "$(or $(BATCH),$(error Name the batch: make batch BATCH=FILE))" $(WITH_DATA)

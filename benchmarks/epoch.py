@@ -4,7 +4,7 @@
 
 The plain version has a per-item Dataset that copies each window and pads it to full size, and it
 trains in fp32 with torch's default AdamW. It gets its features in memory and already normalised,
-and does no augmentation, while ours does all that its experiment asks for.
+and does no augmentation, while ours does all that its experiment asks for and saves checkpoints.
 """
 
 import logging
@@ -12,7 +12,10 @@ import sys
 import time
 import warnings
 from dataclasses import replace
+from itertools import product
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -20,12 +23,14 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from affect.precision import cpu_has_bf16
 from affect.splits import Fold
 from affect.text_table import align
+from affect.training.checkpoints import Checkpoints
 from affect.training.data import SpeechDataModule
 from affect.training.experiment import load_experiment
 from affect.training.fit import fit
-from affect.training.hardware import Hardware, choose_hardware, cpu_has_bf16
+from affect.training.hardware import Hardware, choose_hardware
 from affect.training.module import EmotionModule
 from affect.training.run import Planner
 
@@ -87,12 +92,13 @@ class Stopwatch(Callback):
 
 def time_ours(data: SpeechDataModule, hardware: Hardware) -> list[float]:
     watch = Stopwatch()
-    fit(data, hardware, [watch])
+    with TemporaryDirectory() as folder:
+        fit(data, hardware, [Checkpoints(Path(folder)), watch])
     return watch.seconds()
 
 
 def time_plain(data: SpeechDataModule, hardware: Hardware) -> list[float]:
-    ours, watch = EmotionModule(data), Stopwatch()
+    ours, watch = EmotionModule(data, data.experiment.model), Stopwatch()
     loader = DataLoader(PlainWindows(data, ours), data.experiment.trainer.batch_size, shuffle=True)
     Trainer(
         accelerator=hardware.accelerator,
@@ -111,11 +117,11 @@ def main(corpus: str, *experiments: str) -> None:
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
     planner = Planner()
-    rows = [["experiment", "default", "plain s", "ours s", "ratio", "in fp32", "in mixed"]]
-    for name in experiments or EXPERIMENTS:
+    rows = [["experiment", "clips", "default", "plain s", "ours s", "ratio", "in fp32", "in mixed"]]
+    for name, every in product(experiments or EXPERIMENTS, (10, 1)):
         experiment = load_experiment(name, [f"trainer.max_epochs={EPOCHS}"]).with_data(corpus)
         plan, none = planner.plan(experiment), np.arange(0)
-        everything = Fold("all", np.arange(len(plan.manifest)), none, none)
+        everything = Fold("all", np.arange(0, len(plan.manifest), every), none, none)
         data = SpeechDataModule(experiment, plan.manifest, plan.clips, everything)
         hardware = choose_hardware(experiment)
         mixed = hardware.precision if hardware.precision != "32-true" else "bf16-mixed"
@@ -132,9 +138,18 @@ def main(corpus: str, *experiments: str) -> None:
             f"{plain / median(times[key]):.1f}x" if key in times else "-"
             for key in (hardware.precision, "32-true", mixed)
         ]
-        rows.append([name, hardware.precision, f"{plain:.2f}", f"{ours:.2f}", *ratios])
+        rows.append(
+            [
+                name,
+                str(len(everything.train)),
+                hardware.precision,
+                f"{plain:.2f}",
+                f"{ours:.2f}",
+                *ratios,
+            ]
+        )
     print(f"{hardware.description}; median of {ROUNDS * (EPOCHS - 1)} epochs")
-    print(align(rows, text_columns=2))
+    print(align(rows, text_columns=3))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,4 @@
 import json
-from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +11,6 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 import affect
 from affect import AffectError
-from affect.audio import decode
 from affect.features import Pretrained
 from affect.inference.model_folder import load_model
 from affect.training.experiment import load_experiment
@@ -129,11 +126,23 @@ def test_no_speed_up_moves_the_probabilities_far(rows, write_table, tmp_path, mo
         with monkeypatch.context() as patch:
             patch.setenv("AFFECT_CACHE", str(tmp_path / "cache" / name))
             if one:
-                patch.setattr(Pretrained, "compute_all", lambda f, clips: (one(f, c) for c in clips))
-            trained = affect.train("whisper-fast", table, tmp_path / name, [f"trainer.precision={precision}", "model.penalty=0.1"])
+                patch.setattr(
+                    Pretrained, "compute_all", lambda f, clips: (one(f, c) for c in clips)
+                )
+            trained = affect.train(
+                "whisper-fast",
+                table,
+                tmp_path / name,
+                [f"trainer.precision={precision}", "model.penalty=0.1"],
+            )
         return probabilities(trained.predictions)
 
-    runs = [run("padded", padded), run("alone", alone), run("packed"), run("default", precision="auto")]
+    runs = [
+        run("padded", padded),
+        run("alone", alone),
+        run("packed"),
+        run("default", precision="auto"),
+    ]
     no_padding, packing, precision = np.abs(np.diff(runs, axis=0))
     assert no_padding.mean() < 0.07
     assert no_padding.max() < 0.35

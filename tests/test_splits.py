@@ -11,6 +11,7 @@ from affect.corpora import DataConfig, read_corpus
 from affect.manifest import build_manifest
 from affect.splits import SplitConfig, make_split
 from affect.training.data import CompareDataModule, IemocapDataModule
+from affect.training.experiment import load_experiment
 
 
 def corpus(speakers="abcdef", **columns):
@@ -127,3 +128,11 @@ def test_sessions_that_share_speakers_are_not_folds():
     manifest.table["speaker"] = ""
     with pytest.raises(AffectError, match="who is speaking"):
         IemocapDataModule.split(manifest, SplitConfig())
+
+
+def test_a_benchmarks_folds_go_by_their_test_speakers():
+    rows = [{"file": f"{n}", "label": f"{n % 2}", "speaker": f"{n // 2 + 1:02}"} for n in range(48)]
+    actors = build_manifest("ravdess", "table", Path(), rows)
+    split = make_split(actors, load_experiment("whisper", ["split=ravdess-emobox"]).split)
+    assert set(actors.column("speaker")[split.folds[2].test]) == {"08", "09", "19", "23"}
+    assert [(len(fold.train), len(fold.test)) for fold in split.folds] == [(40, 8)] * 6

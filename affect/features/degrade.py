@@ -1,9 +1,10 @@
-"""Make a clean recording sound like one from another room, microphone or telephone line."""
+"""Make a recording sound like one from another voice, room, microphone or telephone line."""
 
 from typing import Any
 
 import av
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from affect.audio import Clip, Samples, mono_frame, resample
@@ -27,10 +28,17 @@ def over_the_telephone(samples: Samples, rate: int) -> Clip:
 
 
 def degrade(samples: Samples, rate: int, random: np.random.Generator) -> Clip:
-    """A random room, microphone, noise, gain and channel, in the order that sound meets them."""
+    """A random voice, room, microphone, noise, gain and channel, in that order."""
     clip = resample(samples, rate, _RATE)
     peak = float(np.abs(clip).max())
-    clip = np.pad(clip, random.integers(0, _RATE // 4, 2))
+    # Without cleaner copies too, a model takes a quiet room for a loud voice.
+    if random.random() < 0.5:
+        clip = _denoise(clip)
+    # Played faster or slower, it is a smaller or larger speaker's.
+    clip = resample(clip, 200 * int(random.integers(70, 92)), _RATE)
+    clip = np.pad(
+        clip, random.integers(0, _RATE * 3 // 2 if random.random() < 0.6 else _RATE // 4, 2)
+    )
     if random.random() < 0.3:
         clip = _reverberate(clip, random)
     narrow = random.random() < 0.5
@@ -47,6 +55,19 @@ def degrade(samples: Samples, rate: int, random: np.random.Generator) -> Clip:
     return clip, _RATE
 
 
+def _denoise(clip: Samples) -> Samples:
+    """Spectral subtraction of what the quietest frames hold."""
+    window = torch.hann_window(512)
+    padded = torch.from_numpy(np.pad(clip, (0, max(512 - len(clip), 0))))
+    spectrum = torch.stft(padded, 512, 128, window=window, return_complex=True)
+    power = spectrum.abs().square()
+    loudness = power.sum(dim=0)
+    noise = power[:, loudness <= loudness.quantile(0.15)].mean(dim=1, keepdim=True)
+    smoothed = torch.nn.functional.avg_pool2d(power[None], 3, 1, 1)[0]
+    gains = (1 - 3 * noise / (smoothed + 1e-20)).clamp_min(1e-3).sqrt()
+    return torch.istft(spectrum * gains, 512, 128, window=window, length=len(clip)).numpy()
+
+
 def _reverberate(clip: Signal, random: np.random.Generator) -> Signal:
     """Noise that falls by 60 dB in 0.15 to 0.7 s stands for a room's echoes."""
     length = int(_RATE * random.uniform(0.15, 0.7))
@@ -61,7 +82,10 @@ def _equalise(clip: Signal, random: np.random.Generator, band_limited: bool) -> 
     size = _fft_size(len(clip) + _RATE // 10)
     hertz = np.fft.rfftfreq(size, 1 / _RATE).clip(min=1)
     knots = np.geomspace(60, _RATE / 2, 7)
-    gains = 10 ** (np.interp(np.log(hertz), np.log(knots), random.normal(0, 4, len(knots))) / 20)
+    decibels = random.normal(0, 7, len(knots)) + random.normal(0, 10) * np.linspace(
+        -1, 1, len(knots)
+    )
+    gains = 10 ** (np.interp(np.log(hertz), np.log(knots), decibels) / 20)
     if band_limited:
         gains /= np.sqrt((1 + (300 / hertz) ** 8) * (1 + (hertz / 3400) ** 32))
     return np.fft.irfft(np.fft.rfft(clip, size) * gains)[: len(clip)]

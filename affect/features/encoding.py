@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -19,6 +21,7 @@ _TOKENS_PER_PACK = {"cpu": 1200, "cuda": 32000}
 # A token this far below the clip's loudest counts half, and the weight falls over a few dB.
 _SILENCE_DB, _SILENCE_SOFTNESS_DB = 30, 3
 _SPEECH_RMS = 0.05
+_NOISE_SAMPLES = 1 << 17
 
 
 class _Pieces(NamedTuple):
@@ -39,6 +42,8 @@ class Encoding:
     pooled: bool
     skip_silence: bool
     equal_loudness: bool
+    # In dB below the speech.
+    noise_floor: float | None
 
     def one(self, samples: Tensor) -> Tensor:
         """(samples,) -> (tokens, width), or one row if pooled."""
@@ -61,12 +66,18 @@ class Encoding:
         each = (tokens + count - 1) // count
         samples = functional.pad(samples, (0, count * each * SAMPLES_PER_TOKEN - samples.shape[0]))
         weights = (torch.arange(count * each) < tokens).float()
-        if self.equal_loudness or self.skip_silence:
+        if self.equal_loudness or self.skip_silence or self.noise_floor:
             power = samples.view(-1, SAMPLES_PER_TOKEN).square().mean(dim=1) + 1e-12
             decibels = 10 * (power / power.max()).log10()
             speech = ((decibels + _SILENCE_DB) / _SILENCE_SOFTNESS_DB).sigmoid()
+            level = ((speech * power).sum() / speech.sum()).sqrt()
+            if self.noise_floor:
+                noise = pink_noise().index_select(
+                    0, torch.arange(samples.shape[0]) % _NOISE_SAMPLES
+                )
+                samples = samples + noise * (level * 10 ** (-self.noise_floor / 20))
             if self.equal_loudness:
-                samples = samples * (_SPEECH_RMS / ((speech * power).sum() / speech.sum()).sqrt())
+                samples = samples * (_SPEECH_RMS / level)
             if self.skip_silence:
                 weights = weights * speech
         return _Pieces(samples.view(count, -1), (weights / weights.sum()).view(count, each))
@@ -96,6 +107,14 @@ class Encoding:
     def _join(self, encoded: list[Tensor], samples: Tensor) -> Tensor:
         rows = torch.cat(encoded).flatten(0, 1)
         return rows.sum(dim=0, keepdim=True) if self.pooled else rows[: _token_count(samples)]
+
+
+@cache
+def pink_noise() -> Tensor:
+    """Of unit power, and the same in every release: RandomState's numbers never change."""
+    white = np.fft.rfft(np.random.RandomState(0).standard_normal(_NOISE_SAMPLES))
+    noise = np.fft.irfft(white / np.fft.rfftfreq(_NOISE_SAMPLES, 1 / 16000).clip(min=100) ** 0.5)
+    return torch.tensor(noise / noise.std(), dtype=torch.float32)
 
 
 def _token_count(samples: Tensor) -> int:

@@ -15,7 +15,7 @@ from affect.audio import Samples
 from affect.config import require
 from affect.features.base import FeatureSet, Frames
 from affect.features.checkpoint import Checkpoint, find_checkpoint
-from affect.features.encoding import Encoding
+from affect.features.encoding import Encoding, pink_noise
 from affect.features.wav2vec2_encoder import Wav2vec2Encoder
 from affect.features.whisper_encoder import load_whisper
 from affect.precision import check_precision, encoder_dtype
@@ -34,6 +34,7 @@ class Pretrained(FeatureSet):
     level: Literal["clip", "frames"] = "clip"
     skip_silence: bool = False
     equal_loudness: bool = False
+    noise_floor: float | None = None
     precision: str = "auto"
     accelerator: Literal["auto", "cpu"] = "auto"
 
@@ -43,6 +44,9 @@ class Pretrained(FeatureSet):
             self.layers == "auto"
             or all(part.strip().isdecimal() and int(part) for part in self.layers.split(",")),
             f"features.layers is auto, or numbers from 1 such as 5,6,7, not '{self.layers}'",
+        )
+        require(
+            self.noise_floor is None or self.noise_floor > 0, "features.noise_floor is above 0 dB"
         )
         require(self.normalisation != "signal", "an encoder takes no features.normalisation=signal")
 
@@ -90,6 +94,7 @@ class Pretrained(FeatureSet):
 
     def prepare(self) -> None:
         self.network()
+        pink_noise()
 
     def transform(self, samples: Tensor) -> Tensor:
         return self._encoding().one(samples)
@@ -99,8 +104,8 @@ class Pretrained(FeatureSet):
         return (frames.numpy() for frames in each)
 
     def _encoding(self) -> Encoding:
-        pooled = self.level == "clip"
-        return Encoding(self.network(), self.device, pooled, self.skip_silence, self.equal_loudness)
+        levelling = (self.skip_silence, self.equal_loudness, self.noise_floor)
+        return Encoding(self.network(), self.device, self.level == "clip", *levelling)
 
 
 @lru_cache(maxsize=2)
