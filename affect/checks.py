@@ -57,7 +57,9 @@ class _AudioFacts(FeatureSet):
 
     def _facts(self, samples: Samples, rate: int) -> Frames:
         # Of the samples, so that a copy under another header or as FLAC is found too.
-        sound = np.frombuffer(hashlib.sha256(samples.tobytes()).digest(), np.uint16, len(_HASH))
+        sound = np.frombuffer(
+            hashlib.sha256(np.ascontiguousarray(samples).data).digest(), np.uint16, len(_HASH)
+        )
         at_full_scale = np.mean(np.abs(samples) >= _FULL_SCALE)
         return np.array([[len(samples) / rate, rate, np.ptp(samples), at_full_scale, *sound]], "f4")
 

@@ -103,10 +103,10 @@ def _expand(path: Path, parents: tuple[Path, ...] = ()) -> Tree:
     for name in includes if isinstance(includes, list) else [includes]:
         included = locate(str(name), path.parent, known)
         tree = _merge(tree, _expand(included, (*parents, path.resolve())))
-    data = own.get("data")
-    if isinstance(data, dict) and data.get("path"):
-        beside = path.parent / str(data["path"])
-        data["path"] = str(beside) if beside.exists() else data["path"]
+    data: Any = own.get("data")
+    for key in ("path", "more", "audio_folder") if isinstance(data, dict) else ():
+        if data.get(key) and (beside := path.parent / str(data[key])).exists():
+            data[key] = str(beside)
     return _merge(tree, own)
 
 

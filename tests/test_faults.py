@@ -133,6 +133,16 @@ def test_a_full_disk_is_one_message_and_the_run_goes_on_later(
     assert results(tmp_path / "run") == undisturbed[0]
 
 
+def test_a_full_disk_under_the_mlflow_store_is_one_message_too(start, undisturbed, tmp_path):
+    for limit in (None, 200_000):  # the first run only fills the cache
+        (tmp_path / "mlflow.db").unlink(missing_ok=True)
+        assert status(start(tmp_path, str(limit), limit)) == bool(limit)
+    assert "cannot use MLflow" in (tmp_path / "stderr").read_text()
+    assert "Traceback" not in (tmp_path / "stderr").read_text()
+    assert status(start(tmp_path, "200000")) == 0
+    assert results(tmp_path / "200000") == undisturbed[0]
+
+
 def test_two_runs_share_an_empty_cache_and_store(start, undisturbed, tmp_path):
     assert [status(process) for process in [start(tmp_path, out) for out in "ab"]] == [0, 0]
     assert results(tmp_path / "a") == results(tmp_path / "b") == undisturbed[0]

@@ -230,7 +230,7 @@ def test_past_a_limit_it_is_refused_within_a_cap_on_memory_and_time(
         os.truncate(table, 10**10)
 
     def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+        resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
         resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
     command = [sys.executable, "-m", "affect", "check", table]

@@ -1,5 +1,6 @@
 """A corpus on disk -> Manifest."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -46,6 +47,13 @@ def locate(path: str | None) -> Path:
         require(candidate.exists(), f"{candidate} does not exist. {_WHERE_TO_GET[path]}")
     require(candidate.exists(), f"{path} does not exist: --data takes a corpus folder or a table")
     return candidate.absolute()
+
+
+def located(config: DataConfig) -> DataConfig:
+    """With absolute paths, so that it means the same from any folder."""
+    first, *more = (str(locate(path)) for path in config.paths)
+    audio = config.audio_folder and str(Path(config.audio_folder).expanduser().absolute())
+    return replace(config, path=first, more=os.pathsep.join(more) or None, audio_folder=audio)
 
 
 def read_corpus(config: DataConfig) -> Manifest:

@@ -1,5 +1,6 @@
 """Keep a fit's state after each epoch, so that a killed fit goes on as if undisturbed."""
 
+import io
 import json
 from pathlib import Path
 from pickle import UnpicklingError
@@ -45,9 +46,11 @@ class Checkpoints(Callback):
             random = module.all_gather(torch.get_rng_state()).view(trainer.world_size, -1).cpu()
             if trainer.is_global_zero:
                 states = [part.state_dict() for part in parts]
-                with replacing(self._file) as draft, draft.open("wb") as file:
-                    saved = {"epochs": trainer.current_epoch, "parts": states, "random": random}
-                    torch.save(saved, file)
+                saved = {"epochs": trainer.current_epoch, "parts": states, "random": random}
+                # Through memory, as torch would report a full disk as a fault of its own.
+                torch.save(saved, data := io.BytesIO())
+                with replacing(self._file) as draft:
+                    draft.write_bytes(data.getbuffer())
         self.on_train_end(trainer, module)
 
     def on_train_end(self, trainer: Trainer, module: Any) -> None:

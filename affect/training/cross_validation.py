@@ -2,15 +2,16 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from tqdm import tqdm
 
+from affect.errors import AffectError
 from affect.results import Result
 from affect.training.job import Job
 from affect.training.outputs import outputs_are_current, write_outputs
 from affect.training.run import Run
-from affect.training.store import Store
+from affect.training.store import Store, store_errors
 from affect.training.tracking import RunLog
 from affect.training.workers import Executor, run_locally, threads_per_job
 
@@ -18,6 +19,7 @@ _PROGRESS_SECONDS = 1.0
 _PROGRESS_TICKS_PER_LOG = 10
 
 
+@store_errors()
 def cross_validate(
     runs: Sequence[Run],
     on_result: Callable[[Result], object],
@@ -104,7 +106,9 @@ class _Progress:
             ticks = 0
             while not stop.wait(_PROGRESS_SECONDS):
                 ticks += 1
-                show(ticks % _PROGRESS_TICKS_PER_LOG == 0)
+                # A store that fails is reported once, when the job's end is logged.
+                with suppress(AffectError), store_errors():
+                    show(ticks % _PROGRESS_TICKS_PER_LOG == 0)
 
         follower = threading.Thread(target=follow, daemon=True)
         follower.start()

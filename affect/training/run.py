@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from affect.checks import Inspection
 from affect.config import require
-from affect.corpora import DataConfig, locate, read_corpus
+from affect.corpora import DataConfig, located, read_corpus
 from affect.features import FeatureSet
 from affect.features.cache import CachedClips
 from affect.manifest import Manifest
@@ -66,7 +66,7 @@ class Planner:
         ] = {}
 
     def plan(self, experiment: Experiment) -> Plan:
-        experiment = experiment.with_data(*map(locate, experiment.data.paths))
+        experiment = replace(experiment, data=located(experiment.data))
         data, known = experiment.data, self._inspections.get(experiment.data)
         manifest = known.manifest if known else read_corpus(data)
         # First what needs no audio, and would otherwise fail only after the long extraction.

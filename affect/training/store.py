@@ -4,7 +4,8 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +24,7 @@ os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 SQLITE = "sqlite:///"
 
@@ -34,26 +36,35 @@ def _create_database(database: Path) -> None:
         shutil.copyfile(Path(scratch, "mlflow.db"), draft)
 
 
+@contextmanager
+def store_errors() -> Iterator[None]:
+    try:
+        yield
+    except (MlflowException, SQLAlchemyError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise AffectError(
+            f"cannot use MLflow. Check MLFLOW_TRACKING_URI and the room on its disk: {reason}"
+        ) from None
+
+
 class Store:
+    @store_errors()
     def __init__(self) -> None:
         logging.getLogger("mlflow").setLevel(logging.WARNING)
         uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlruns/mlflow.db"
         self._artifacts: Path | None = None
-        try:
-            if uri.startswith(SQLITE):
-                database = Path(uri.removeprefix(SQLITE)).absolute()
-                database.parent.mkdir(parents=True, exist_ok=True)
-                self._artifacts = database.parent / "artifacts"
-                # Two processes that create the tables at once both fail.
-                with FileLock(f"{database}.lock"):
-                    if not database.exists():
-                        _create_database(database)
-                    self.client = MlflowClient(f"{SQLITE}{database}")
-            else:
-                self.client = MlflowClient(uri)
-                self.client.search_experiments(max_results=1)
-        except MlflowException as error:
-            raise AffectError(f"cannot use MLflow. Check MLFLOW_TRACKING_URI: {error}") from None
+        if uri.startswith(SQLITE):
+            database = Path(uri.removeprefix(SQLITE)).absolute()
+            database.parent.mkdir(parents=True, exist_ok=True)
+            self._artifacts = database.parent / "artifacts"
+            # Two processes that create the tables at once both fail.
+            with FileLock(f"{database}.lock"):
+                if not database.exists():
+                    _create_database(database)
+                self.client = MlflowClient(f"{SQLITE}{database}")
+        else:
+            self.client = MlflowClient(uri)
+            self.client.search_experiments(max_results=1)
 
     def experiment(self, data_name: str) -> str:
         """Runs on the same data share an MLflow experiment, where they can be compared."""
@@ -87,6 +98,7 @@ class Store:
             [RunTag(key, str(value)) for key, value in (tags or {}).items()],
         )
 
+    @store_errors()
     def log_files(
         self,
         data_name: str,
