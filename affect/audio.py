@@ -1,14 +1,18 @@
 """Any recording or array -> mono float32 samples at a chosen rate."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import av
 import numpy as np
+from av.container import InputContainer
 from numpy.typing import ArrayLike, NDArray
 
 from affect.errors import AffectError
+
+log = logging.getLogger(__name__)
 
 Samples = NDArray[np.float32]
 # Samples and their rate.
@@ -22,6 +26,7 @@ MOST_HOURS = 4
 _RATES = range(1000, 768001)
 # Float audio may pass full scale a little. Far past it, these are integers stored as floats.
 _LOUDEST = 100
+_DAMAGED_SHARE = 0.05
 _SAMPLES_PER_BLOCK = 1 << 18
 _FFMPEG_OPTIONS = {
     # Otherwise a playlist posing as audio could make FFmpeg open URLs.
@@ -54,7 +59,7 @@ def read_blocks(source: Path | BinaryIO, most_hours: float = np.inf) -> Iterator
                 raise AffectError(f"{name}: the file has no audio stream")
             announced = (container.duration or 0) / av.time_base
             # Packed, because PyAV mishandles planar frames of eight or more channels.
-            to_float, frames = av.AudioResampler(format="flt"), container.decode(audio=0)
+            to_float, frames = av.AudioResampler(format="flt"), _frames(container, name)
             for joined in frames if live else _join_frames(frames):
                 for block in to_float.resample(joined):
                     seconds += block.samples / checked_rate(block.sample_rate, name)
@@ -69,6 +74,22 @@ def read_blocks(source: Path | BinaryIO, most_hours: float = np.inf) -> Iterator
         raise AffectError(f"{name}: cannot be read as audio ({reason})") from None
     if not seconds:
         raise AffectError(f"{name}: the audio is empty")
+
+
+def _frames(container: InputContainer, name: str) -> Iterator[av.AudioFrame]:
+    """A damaged packet costs its own few milliseconds, and not the recording."""
+    sound = damaged = 0
+    for packet in container.demux(container.streams.audio[0]):
+        try:
+            for frame in packet.decode():
+                sound += 1
+                yield frame
+        except av.InvalidDataError:
+            damaged += 1
+    if damaged > max(sound * _DAMAGED_SHARE, bool(sound)):
+        raise AffectError(f"{name}: cannot be read as audio ({damaged} parts of it are damaged)")
+    if damaged:
+        log.warning("%s: skipped %d damaged part(s) of the audio.", name, damaged)
 
 
 def _join_frames(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
@@ -96,7 +117,7 @@ def from_array(array: ArrayLike) -> Samples:
 
 def as_floats(samples: NDArray[np.generic]) -> Samples:
     if samples.dtype == np.uint8:
-        return samples.astype(np.float32) / 128 - 1
+        return np.asarray(samples.astype(np.float32) / 128 - 1, np.float32)
     if samples.dtype in (np.int16, np.int32):
         return np.multiply(samples, 2.0 ** (1 - 8 * samples.itemsize), dtype=np.float32)
     if samples.dtype.kind != "f":

@@ -3,6 +3,7 @@
 import argparse
 import io
 import logging
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -35,8 +36,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (AffectError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
-    except MemoryError:
-        print("error: out of memory", file=sys.stderr)
+    except (MemoryError, RuntimeError) as error:
+        # torch reports a lack of memory as a RuntimeError, on any device.
+        if isinstance(error, RuntimeError) and not re.search("allocate|out of memory", str(error)):
+            raise
+        print(
+            "error: out of memory. Lower trainer.batch_size or the model's size.", file=sys.stderr
+        )
         return 1
     except KeyboardInterrupt:
         print("\nStopped.", file=sys.stderr)

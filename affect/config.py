@@ -120,7 +120,8 @@ def _parse_override(override: str) -> Tree:
     key, text = split_override(override)
     if key in {folder.name for folder in FRAGMENTS.iterdir()}:
         known = shipped(FRAGMENTS / key)
-        require(text in known, f"unknown {key} fragment '{text}'. {suggestion(text, known)}")
+        hint = f"{suggestion(text, known)} For one setting, write {key}.KEY=VALUE."
+        require(text in known, f"unknown {key} fragment '{text}'. {hint}")
         return _expand(known[text])
     # The text stays text: the schema gives it its type, so `01` or `[a-z]+` survives.
     section, dot, name = key.partition(".")

@@ -11,12 +11,13 @@ import torch
 from affect.checks import Inspection
 from affect.config import require
 from affect.corpora import DataConfig, read_corpus
-from affect.corpora.combine import only_classes, spelt_as
+from affect.corpora.combine import only_classes, speaker_identities, spelt_as
 from affect.inference.classifier import Classifier
-from affect.inference.model_folder import load_model
-from affect.manifest import UNLABELLED, Manifest
+from affect.inference.heard import overlap
+from affect.inference.model_folder import load_model, model_inside
+from affect.manifest import TEST, UNLABELLED, Manifest
 from affect.report.derived import save_derived
-from affect.results import METRICS, SPEAKER_MEANS, Result
+from affect.results import SPEAKER_MEANS, Result
 from affect.training.outputs import utterance_table, visible_slices
 from affect.training.provenance import data_fingerprint, digest, table_digest
 from affect.training.run import default_folder, refuse_foreign_folder
@@ -40,10 +41,10 @@ def evaluate(model: Path, data: DataConfig, out: Path | None, telephone: bool) -
     probabilities = classifier.probabilities(clips.frames, clips.offsets, clips.lengths, shared)
     rows = np.arange(len(manifest))
     table = utterance_table(manifest, clips, rows, "all", probabilities.numpy())
-    heard = _heard_before(model, spec.trained_on, manifest, clips.keys)
     protocol = [
         f"a saved model, trained on {spec.trained_on or 'other data'}",
-        *(["NOT speaker-independent: it was trained on this data"] if heard else []),
+        _independence(model, manifest, clips.keys),
+        *(["the test part"] if set(manifest.column("split")) == {TEST} else []),
         f"over {len(manifest.classes)} shared classes",
         *(["as 8 kHz mu-law"] if telephone else []),
         *([SPEAKER_MEANS] if spec.features.normalisation == "speaker" else []),
@@ -79,17 +80,21 @@ def _shared_part(manifest: Manifest, classes: tuple[str, ...]) -> Manifest:
         log.warning("Left out %d clips of classes the model lacks: %s.", count, ", ".join(others))
     manifest = only_classes(manifest, shared)
     labelled = manifest.table[manifest.targets() != UNLABELLED]
+    if (labelled["split"] == TEST).any():
+        labelled = labelled[labelled["split"] == TEST]
     return replace(manifest, table=labelled.reset_index(drop=True))
 
 
-def _heard_before(model: Path, trained_on: str, manifest: Manifest, keys: list[str]) -> bool:
-    """By the audio where the model's run is at hand, and else by a public corpus's name."""
-    for run in (model, model.resolve().parent):
-        if (run / METRICS).is_file():
-            tested = Result.load(run)
-            if len(tested.metrics["folds"]) > 1:
-                return not set(keys).isdisjoint(tested.predictions["audio_key"])
-    return manifest.layout in trained_on.split("+")
+def _independence(model: Path, manifest: Manifest, keys: list[str]) -> str:
+    match overlap(model_inside(model), keys, speaker_identities(manifest)):
+        case None:
+            return "whether it has heard these speakers is not known"
+        case (0, 0):
+            return "which shares no clip or speaker id with this data"
+        case (0, speakers):
+            return f"NOT speaker-independent unless {speakers} shared speaker ids are other people"
+        case counts:
+            return f"NOT speaker-independent: it was trained on {counts[0]} of these clips"
 
 
 def _digest(classifier: Classifier) -> str:

@@ -1,15 +1,18 @@
 """What `affect predict` prints and writes."""
 
 import json
+import os
+import signal
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from affect.audio import read_blocks
-from affect.audio_files import AUDIO_SUFFIXES, audio_files
+from affect.audio_files import audio_files
 from affect.config import require
 from affect.csv_output import write_csv
 from affect.errors import AffectError
@@ -34,12 +37,18 @@ def check_request(files: Sequence[str], timeline: bool, outputs: Mapping[str, Pa
         not (live or outputs) or len(files) == 1, "a saved or live timeline takes one recording"
     )
     require(not (live and ".html" in outputs), "--html needs a file, as the page holds its audio")
-    for path in outputs.values():
-        require(not path.is_dir(), f"{path} is a folder: name a file")
+    require(
+        len({*map(Path.resolve, outputs.values())}) == len(outputs), "give each output its own file"
+    )
+    for ending, path in outputs.items():
+        ours = (
+            path.is_file()
+            and path.suffix.lower() == ending
+            and path.resolve() != Path(files[0]).resolve()
+        )
         require(
-            path.suffix.lower() not in AUDIO_SUFFIXES
-            and path.resolve() != Path(files[0]).resolve(),
-            f"{path} would be overwritten with the timeline: name another file",
+            ours or not path.exists(),
+            f"{path} would be overwritten with the timeline. Name a new or a {ending} file.",
         )
 
 
@@ -90,7 +99,10 @@ def print_timelines(
 
 def _live_rows(predictor: Predictor, timelines: list[Timeline]) -> Iterator[Stretch]:
     # Unbuffered, so that a read gives what has come and does not wait for more.
-    with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as pipe:
+    with (
+        open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as pipe,
+        _ctrl_c_ends(pipe.fileno()),
+    ):
         blocks = read_blocks(cast(BinaryIO, pipe))
         first, rate = next(blocks)
         stream, rows = predictor.stream(rate, first.shape[1]), []
@@ -99,6 +111,21 @@ def _live_rows(predictor: Predictor, timelines: list[Timeline]) -> Iterator[Stre
                 rows.append(replace(row, file=STANDARD_INPUT))
                 yield rows[-1]
     timelines.append(Timeline(STANDARD_INPUT, stream.seconds, predictor.classes, rows))
+
+
+@contextmanager
+def _ctrl_c_ends(descriptor: int) -> Iterator[None]:
+    """Ctrl-C is how live audio stops, so it ends the input and what was heard is still saved."""
+
+    def end(*_: object) -> None:
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), descriptor)
+
+    before = signal.signal(signal.SIGINT, end)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def _note(error: AffectError, errors: list[AffectError]) -> None:

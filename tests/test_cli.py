@@ -65,7 +65,8 @@ def test_train_prints_the_scores_and_takes_overrides_anywhere(run_cli, iemocap, 
         ("predict -", "--timeline"),
         ("predict - --html page.html", "needs a file"),
         ("predict a.wav b.wav --html page.html", "one recording"),
-        ("predict --html a.wav b.wav", "would be overwritten"),
+        (f"predict a.wav --labels {__file__}", "would be overwritten"),
+        ("predict a.wav --labels a.txt --textgrid a.txt", "its own file"),
         ("train lstm trainer.batch_size=100000", "at most 8192"),
         ("evaluate shipped --data emodb split.folds=3", "no effect here"),
     ],
@@ -129,3 +130,18 @@ def test_the_wheel_works_outside_the_checkout(iemocap, sentences, tmp_path):
     write_wav(tmp_path / "call.wav", np.pad(sentences[0], 16000))
     assert "happiness" in python("-m", "affect", "predict", "call.wav", "--html", "call.html")
     assert "UAR" in python("-m", "affect", "train", "lstm", "--data", iemocap, *overrides)
+
+
+def test_a_lack_of_memory_is_one_message(run_cli, iemocap, tmp_path):
+    errors = run_cli(
+        "train",
+        "lstm",
+        "--data",
+        iemocap,
+        "--out",
+        tmp_path,
+        "model.cells=9000000000",
+        "split.only=1",
+        "trainer.max_epochs=1",
+    )[2]
+    assert "error: out of memory" in errors

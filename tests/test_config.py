@@ -30,7 +30,7 @@ def test_every_shipped_experiment_loads_and_survives_being_saved(name, tmp_path)
         ("split.folds=many", "split.folds.*many"),
         ("split.kind=rand", "split.kind.*random"),
         ("split.folds=1", "at least 2"),
-        ("split=3", "is a section"),
+        ("windows=3", "is a section"),
         ("windows.step=900", "skipped"),
         ("trainer.precision=8", "bf16-mixed"),
         ("features.bands=400", "band empty"),

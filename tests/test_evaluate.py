@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import numpy as np
 import pytest
 from sklearn.metrics import balanced_accuracy_score
@@ -39,7 +42,32 @@ def test_new_audio_is_not_marked_as_heard(model, sentences, write_table, tmp_pat
     status, printed, _ = run_cli(*command, "data.rename=calm=neutral", "--telephone")
     assert status == 0
     assert "2 shared classes, as 8 kHz mu-law" in printed
-    assert "NOT" not in printed
+    assert "shares no clip or speaker" in printed
+
+
+def test_a_given_split_is_scored_on_its_test_part_as_in_training(rows, write_table, tmp_path):
+    table = write_table([r | {"split": "test" if r["speaker"] == rows[0]["speaker"] else "train"} for r in rows])
+    trained = affect.train("lstm", table, tmp_path / "run", ["trainer.max_epochs=3"])
+    scored = affect.evaluate(shutil.copytree(trained.folder / "model", tmp_path / "copy"), table)
+    assert scored.metrics["confusion"] == trained.metrics["confusion"]
+    assert (
+        "shares no clip or speaker id with this data, the test part" in scored.metrics["protocol"]
+    renamed = write_table([row | {"speaker": rows[-1]["speaker"]} for row in rows[:4]], "known.csv")
+    assert "1 shared speaker" in affect.evaluate(trained.folder, renamed).metrics["protocol"]
+    )
+
+
+def test_an_id_that_may_be_one_person_is_one_speaker(iemocap, rows, write_table):
+    extra = [
+        {"file": f"{n}.wav", "label": "joy", "speaker": who}
+        for n, who in enumerate([rows[0]["speaker"].lower(), "Anna"])
+    ]
+    tables = [
+        write_table(extra, "a.csv"),
+        write_table([extra[1] | {"file": "x.wav", "speaker": "anna"}], "b.csv"),
+    ]
+    joined = read_corpus(DataConfig(str(iemocap), more=os.pathsep.join(map(str, tables))))
+    assert joined.column("speaker")[-3:].tolist() == [f"iemocap/{rows[0]['speaker']}", "Anna", "Anna"]
 
 
 def test_corpora_are_joined_with_one_set_of_labels(rows, reworded, write_table, tmp_path):

@@ -40,7 +40,7 @@ def test_onnxruntime_alone_gives_the_fp32_probabilities(
     assert run_cli("export", model, tmp_path / "model.onnx")[0] == 0
     speech = resample(np.concatenate(sentences), 16000, rate)
     clips = [np.resize(speech, int(seconds * rate) + 1) for seconds in (0.4, 7.3, 31)]
-    np.savez(tmp_path / "clips.npz", *clips)
+    np.savez(tmp_path / "clips.npz", *clips, np.zeros(1, "f4"), np.zeros(rate, "f4"))
     about, answers = json.loads(
         subprocess.check_output([sys.executable, "-c", RUNTIME], cwd=tmp_path)
     )
@@ -51,7 +51,8 @@ def test_onnxruntime_alone_gives_the_fp32_probabilities(
         rate,
     )
     expected = [list(predictor.predict(clip, rate).probabilities.values()) for clip in clips]
-    np.testing.assert_allclose(answers, expected, atol=1e-3)
+    np.testing.assert_allclose(answers[:3], expected, atol=1e-3)
+    assert np.isfinite(answers).all()
     assert b"site-packages" not in (tmp_path / "model.onnx").read_bytes()
 
 

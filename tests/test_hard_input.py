@@ -81,6 +81,7 @@ def test_one_recording_gives_one_answer_in_every_format_and_under_any_name(sente
     files += [
         shutil.copy(files[4], tmp_path / name) for name in ("really-mp3.wav", "no ending", "a.txt")
     ]
+    files.append(shutil.copy(files[0], tmp_path / os.fsdecode(b"latin-\xe9.wav")))
     first, *others = affect.load().predict_files(files)
     for other in others:
         assert other.prediction == first.prediction
@@ -112,9 +113,9 @@ def test_odd_audio_gives_no_nan_and_no_traceback(
     answered = {Path(record["file"]).name for record in json.loads(printed) if record["prediction"]}
     assert status == 1
     assert "NaN" not in printed
-    assert {"full-scale.wav", "cut.wav", "cut.mp3"} <= answered
+    assert {"full-scale.wav", "cut.wav", "cut.mp3", "cut.flac"} <= answered
     assert all(errors.count(file.name) == 1 for file in tmp_path.glob("bad-*"))
-    assert all(name in errors or name in answered for name in ("cut.flac", "cut.m4a"))
+    assert "cut.m4a" in errors
 
 
 @pytest.mark.parametrize(

@@ -200,3 +200,10 @@ def test_attention_pooling_runs_on_the_encoders_frames(table, tmp_path):
     frames = ["features=whisper-base", *TINY, "features.level=frames", "trainer.max_epochs=2"]
     affect.train("lstm", table, tmp_path, frames)
     assert "Where the model listened" in (tmp_path / "report.html").read_text()
+
+
+def test_a_penalty_too_small_to_solve_with_is_named(table, tmp_path):
+    with pytest.raises(AffectError, match=r"raise model\.penalty"):
+        affect.train(
+            "whisper", table, tmp_path, [*TINY, "model.penalty=1e-12", "model.landmarks=0"]
+        )

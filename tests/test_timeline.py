@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import signal
 import subprocess
 import sys
 import tracemalloc
@@ -75,8 +76,9 @@ def test_channels_that_are_the_same_are_one_party(predictor, call, tmp_path):
     assert list(predictor.timeline(tmp_path / "lossy.ogg").parties()) == [0]
 
 
-def test_a_voice_that_leaks_into_the_other_channel_is_not_a_turn_there(predictor, call):
-    leaky = (call + 0.1 * call[:, ::-1])[: 7 * RATE]
+@pytest.mark.parametrize("delay", [0, 8, 1600])
+def test_a_voice_that_leaks_into_the_other_channel_is_not_a_turn_there(predictor, call, delay):
+    leaky = (call + 0.1 * np.roll(call[:, ::-1], delay, axis=0))[: 7 * RATE]
     assert [row.channel for row in predictor.timeline(leaky, RATE).rows] == [0, 1]
 
 
@@ -155,6 +157,18 @@ def test_standard_input_is_answered_while_it_is_still_open(model, predictor, fil
     assert [(int(r["channel"]), float(r["start"]), float(r["end"])) for r in rows] == spans(
         expected
     )
+
+
+def test_ctrl_c_ends_live_audio_and_keeps_what_was_heard(model, file, tmp_path):
+    command = [sys.executable, "-m", "affect", "predict", "-", "--labels", tmp_path / "live.txt"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, "--model", model], **pipes) as process:
+        process.stdin.write(file.read_bytes()[: 8 * 6 * RATE])
+        process.stdin.flush()
+        assert all(process.stdout.readline() for _ in range(2))
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(60), process.stderr.read()) == (0, b"")
+    assert (tmp_path / "live.txt").read_text().startswith("0.9")
 
 
 def test_memory_does_not_grow_with_the_recording(predictor, call, tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from affect.config import require
-from affect.corpora.table import plain
+from affect.corpora.table import plain, usual_spellings
 from affect.errors import suggestion
 from affect.manifest import VOTES, Manifest
 
@@ -72,17 +72,30 @@ def only_classes(manifest: Manifest, classes: Sequence[str]) -> Manifest:
     return replace(manifest, table=table, classes=tuple(dict.fromkeys(classes)))
 
 
+def _speakers(corpus: Manifest) -> list[str]:
+    own = f"{corpus.name}/" if corpus.layout in _PUBLIC else ""
+    return [own + speaker for speaker in corpus.column("speaker")]
+
+
+def speaker_identities(corpus: Manifest) -> list[str]:
+    """For each row, a name that is the same in any data set that may hold that person."""
+    return list(map(plain, _speakers(corpus)))
+
+
 def combine(corpora: Sequence[Manifest]) -> Manifest:
     """One data set with a `corpus` slice. A label is spelt as the first corpus that has it does."""
     tables, classes = [], list[str]()
     for corpus in corpora:
         corpus = spelt_as(corpus, classes)
         classes += [name for name in corpus.classes if name not in classes]
-        own = f"{corpus.name}/" if corpus.layout in _PUBLIC else ""
-        tables.append(
-            corpus.table.assign(corpus=corpus.name, speaker=own + corpus.table["speaker"])
-        )
+        tables.append(corpus.table.assign(corpus=corpus.name, speaker=_speakers(corpus)))
     table = pd.concat(tables, ignore_index=True)
+    # In doubt, two ids are one person: that can only make a split stricter.
+    usual = usual_spellings(table["speaker"])
+    for corpus in corpora:
+        if corpus.layout in _PUBLIC:
+            usual |= dict(zip(map(plain, corpus.column("speaker")), _speakers(corpus), strict=True))
+    table["speaker"] = [usual.get(plain(speaker), "") for speaker in table["speaker"]]
     require(
         not table.duplicated(["path", "start", "end"]).any(),
         "the data sets share clips: give each corpus once",

@@ -1,5 +1,6 @@
 """The user's own table of files, labels and speakers."""
 
+import logging
 import math
 import unicodedata
 from collections import Counter
@@ -12,6 +13,8 @@ from affect.corpora.cells import column_name, read_rows
 from affect.corpora.settings import DataConfig
 from affect.errors import AffectError, listing, suggestion
 from affect.manifest import DEVEL, TEST, TRAIN, VOTES, Manifest, build_manifest
+
+log = logging.getLogger(__name__)
 
 _PARTS = {
     **dict.fromkeys(["train", "training"], TRAIN),
@@ -29,6 +32,8 @@ _ALIASES = {
     "label": ("emotion", "emotion_label", "class", "category", "target"),
     "speaker": ("speaker_id", "speakerid", "spk", "spk_id", "actor", "actor_id", "subject_id"),
 }
+# Not taken for start and end, as beside clips that are already cut they tell where those came from.
+_LIKE_TIMES = {"start_time", "end_time", "onset", "offset", "begin", "stop"}
 _COLUMNS = (*_ALIASES, "start", "end", "fold", "split")
 
 
@@ -79,6 +84,10 @@ def _header(path: Path, cells: list[str], named: dict[str, str]) -> list[str]:
             len(set(found)) < 2,
             f"{path}: the {column} could be in {' or '.join(map(repr, found))}. "
             f"Name the column with data.columns={column}=NAME.",
+        )
+    for name in sorted(set(free) & _LIKE_TIMES) if not {"start", "end"} & {*names, *named} else ():
+        log.warning(
+            "'%s' is a slice. To cut the audio by it, set data.columns=start=...,end=...", name
         )
     ours = {found[0]: column for column, found in sources.items() if found}
     # A column that gave up its name to another stays as a slice.

@@ -39,8 +39,8 @@ class FeatureSet:
 
     @property
     def files_per_task(self) -> int:
-        """How many files one thread should take at a time."""
-        return 1
+        """How many files one thread should take at a time, if they are short."""
+        return 24
 
     def pinned(self) -> Self:
         """The same features, with nothing left that could mean something else later."""

@@ -22,7 +22,7 @@ _ARCHITECTURES = ("whisper", "wav2vec2", "hubert", "wavlm")
 class Checkpoint:
     # On the Hub, or an absolute path.
     name: str
-    # The Hub's commit, or a hash of a folder's weights.
+    # The Hub's commit, or a hash of a folder's weights and settings.
     revision: str
 
     @property
@@ -77,15 +77,22 @@ def find_checkpoint(name: str, revision: str | None) -> Checkpoint:
         if config is None:
             raise AffectError(f"the encoder {name} has no {_CONFIG}")
         return Checkpoint(name, config.parent.name)
-    require(folder.is_dir(), f"the encoder's folder {folder} does not exist")
+    require(
+        folder.is_dir(),
+        f"the encoder's folder {folder} does not exist. If it has moved, correct "
+        "features.encoder, which a saved model has in its model.json.",
+    )
     digest = hashlib.sha256()
-    for path in Checkpoint(str(folder.absolute()), "").weight_files():
+    for path in [
+        *Checkpoint(str(folder.absolute()), "").weight_files(),
+        *sorted(folder.glob("*config.json")),
+    ]:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     found = Checkpoint(str(folder.absolute()), digest.hexdigest()[:40])
     require(
         revision in (None, found.revision),
-        f"the weights in {folder} are not those of features.revision={revision}",
+        f"the files in {folder} are not those of features.revision={revision}",
     )
     return found
 
@@ -101,7 +108,9 @@ def _from_hub(repository: str, name: str, revision: str | None) -> Path | None:
     except errors.RemoteEntryNotFoundError:
         return None
     except (OSError, ValueError) as error:
+        stale = " For another encoder, also set features.revision=null features.layers=auto."
         raise AffectError(
             f"the encoder '{repository}' is not a folder, and its {name} could not be downloaded "
             f"from huggingface.co ({type(error).__name__}). Check the name and the network."
+            + (stale if revision and name == _CONFIG else "")
         ) from None

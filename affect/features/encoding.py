@@ -1,7 +1,9 @@
 """Clips -> a pretrained encoder's frames: cut into pieces, packed, encoded and pooled."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
@@ -21,6 +23,8 @@ _TOKENS_PER_PACK = {"cpu": 1200, "cuda": 32000}
 # A token this far below the clip's loudest counts half, and the weight falls over a few dB.
 _SILENCE_DB, _SILENCE_SOFTNESS_DB = 30, 3
 _SPEECH_RMS = 0.05
+# Packs on the GPU at once, however many threads decode: one computes while the next is sent.
+_GPU = threading.Semaphore(2)
 _NOISE_SAMPLES = 1 << 17
 
 
@@ -67,7 +71,7 @@ class Encoding:
         samples = functional.pad(samples, (0, count * each * SAMPLES_PER_TOKEN - samples.shape[0]))
         weights = (torch.arange(count * each) < tokens).float()
         if self.equal_loudness or self.skip_silence or self.noise_floor:
-            power = samples.view(-1, SAMPLES_PER_TOKEN).square().mean(dim=1) + 1e-12
+            power = samples.view(-1, SAMPLES_PER_TOKEN).square().mean(dim=1).clamp_min(1e-12)
             decibels = 10 * (power / power.max()).log10()
             speech = ((decibels + _SILENCE_DB) / _SILENCE_SOFTNESS_DB).sigmoid()
             level = ((speech * power).sum() / speech.sum()).sqrt()
@@ -86,7 +90,8 @@ class Encoding:
         stacks = defaultdict(list)
         for index, part in enumerate(parts):
             stacks[stack_length(part.tokens)].append(index)
-        encoded = self._encode([[parts[i] for i in members] for members in stacks.values()])
+        with _GPU if self.device == "cuda" else nullcontext():
+            encoded = self._encode([[parts[i] for i in members] for members in stacks.values()])
         placed = dict(zip(chain.from_iterable(stacks.values()), encoded, strict=True))
         return [placed[index] for index in range(len(parts))]
 

@@ -91,24 +91,24 @@ class Recordings:
                 wanted[self.paths[row]].append(_Wanted(key, start, end, variants[turn]))
         if wanted:
             features.prepare()
-            tasks = share_out(list(wanted.items()), -(-features.files_per_task // len(variants)))
-            clips = map_on_all_cores(lambda files: self._extract(features, files), tasks)
+            tasks = share_out(list(wanted), -(-features.files_per_task // len(variants)))
+            clips = map_on_all_cores(lambda files: self._extract(features, files, wanted), tasks)
             total = sum(map(len, wanted.values()))
             _store(cache, tqdm(clips, f"{features.kind} features", total, unit="clip", delay=0.5))
         return keys
 
     def _extract(
-        self, features: FeatureSet, files: Sequence[tuple[str, list[_Wanted]]]
+        self, features: FeatureSet, files: Sequence[str], wanted: dict[str, list[_Wanted]]
     ) -> Iterator[tuple[str, Frames]]:
         keys: deque[str] = deque()
 
         def clips() -> Iterator[Clip]:
-            for path, wanted in files:
+            for path in files:
                 try:
                     recording = decode(Path(path))
                     # Or its frames would be stored under the key of what it held before.
                     require(self._digest(path) == self._digests[path], f"{path}: changed just now")
-                    for one in wanted:
+                    for one in wanted[path]:
                         clip = _cut(path, recording, one)
                         keys.append(one.key)
                         yield clip

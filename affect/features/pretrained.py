@@ -20,7 +20,7 @@ from affect.features.wav2vec2_encoder import Wav2vec2Encoder
 from affect.features.whisper_encoder import load_whisper
 from affect.precision import check_precision, encoder_dtype
 
-_FILES_PER_TASK = {"cpu": 24, "cuda": 200}
+_FILES_PER_GPU_TASK = 200
 _MOST_AUTO_LAYERS = 4
 _LOADING = threading.Lock()
 
@@ -76,7 +76,7 @@ class Pretrained(FeatureSet):
 
     @property
     def files_per_task(self) -> int:
-        return _FILES_PER_TASK[self.device]
+        return _FILES_PER_GPU_TASK if self.device == "cuda" else super().files_per_task
 
     def pinned(self) -> Self:
         found, layers = self.checkpoint, ",".join(map(str, self.layer_numbers))

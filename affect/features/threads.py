@@ -1,5 +1,6 @@
 """Work on many recordings at once."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,14 +12,18 @@ import torch
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_SHORT_FILE_BYTES = 400_000
 
-def share_out(items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
-    """Tasks that shrink towards the end, so that all cores finish together."""
-    start, cores = 0, torch.get_num_threads()
-    while start < len(items):
-        size = min(most, max((len(items) - start) // (2 * cores), 1))
-        yield items[start : start + size]
-        start += size
+
+def share_out(files: Sequence[str], most: int) -> Iterator[list[str]]:
+    """Tasks of up to `most` short files. They shrink at the end, so that cores finish together."""
+    cores, task, size = torch.get_num_threads(), [], 0
+    for left, file in zip(range(len(files), 0, -1), files, strict=True):
+        task.append(file)
+        size += os.path.getsize(file) if os.path.isfile(file) else 0
+        if len(task) >= min(most, left / (2 * cores)) or size >= most * _SHORT_FILE_BYTES:
+            yield task
+            task, size = [], 0
 
 
 def map_on_all_cores(

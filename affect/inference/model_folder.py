@@ -36,10 +36,13 @@ def locate_model(model: str | os.PathLike[str] | None) -> Path:
     return SHIPPED if folder == Path(_SHIPPED_NAME) and not folder.exists() else folder
 
 
+def model_inside(folder: Path) -> Path:
+    return folder / "model" if (folder / "model" / SPEC).is_file() else folder
+
+
 def load_model(folder: Path, precision: str | None = None) -> Classifier:
     """`folder` is a model folder, or a run folder that holds one. `precision` is its encoder's."""
-    if (folder / "model" / SPEC).is_file():
-        folder = folder / "model"
+    folder = model_inside(folder)
     require(
         (folder / SPEC).is_file(),
         f"{folder} has no {SPEC}: pass a folder that 'affect train --out' wrote",

@@ -24,7 +24,7 @@ from affect.inference.timeline.stretches import Speech, SpeechFinder
 
 File = str | os.PathLike[str]
 
-_FILES_PER_GROUP, _FILES_PER_TASK, _STRETCHES_PER_TASK = 1024, 24, 12
+_FILES_PER_GROUP, _STRETCHES_PER_TASK = 1024, 12
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,12 @@ class Predictor:
     def predict_files(self, files: Iterable[File]) -> Iterator[Prediction | AffectError]:
         """Many files, batched and in order. An unreadable one gives its error in its place."""
         self._require_speaker()
-        names = (os.fspath(file) for file in files)
+        several = [files] if isinstance(files, str | os.PathLike) else files
+        names = (os.fspath(file) for file in several)
         while group := list(islice(names, _FILES_PER_GROUP)):
             # Finished first, so that the caller's own code never runs with torch on one thread.
-            yield from list(map_on_all_cores(self._predict_some, share_out(group, _FILES_PER_TASK)))
+            tasks = share_out(group, self._features.files_per_task)
+            yield from list(map_on_all_cores(self._predict_some, tasks))
 
     def timeline(self, audio: File | ArrayLike, sample_rate: int | None = None) -> Timeline:
         """A row for each stretch of speech on each channel. A file is read a block at a time."""

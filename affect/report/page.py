@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from numpy.typing import NDArray
 
 from affect.report.attention import attended_clips
 from affect.report.charts import Chart, Line, line_chart
 from affect.results import Result
 from affect.storage import write_text
+from affect.templates import page_template
 from affect.text_table import percent
 from affect.uncertainty import Estimate, Outcomes
 
@@ -38,7 +37,7 @@ def write_report(result: Result) -> None:
     slices = {name: slice_groups(table[name], outcomes) for name in result.metrics["slices"]}
     development = result.utterances("development")
     error, reliability = calibration(confidence, outcomes.hits)
-    page = _template().render(
+    page = page_template("affect.report", percent=percent).render(
         metrics=result.metrics,
         uar=outcomes.uar(),
         wa=outcomes.wa(),
@@ -115,16 +114,3 @@ def _learning_curves(folds: list[dict[str, Any]]) -> list[Chart]:
         chart("Loss", 1, ["train_loss", "val_loss"], ["training", "validation"]),
         chart("Score, %", 100, ["train_wa", "val_uar"], ["training WA", "validation UAR"]),
     ]
-
-
-@cache
-def _template() -> Template:
-    environment = Environment(
-        loader=PackageLoader("affect.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["percent"] = percent
-    return environment.get_template("page.html.jinja")

@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from filelock import FileLock
 
+from affect.corpora.combine import speaker_identities
+from affect.inference.heard import write_heard
 from affect.inference.model_folder import save_model
 from affect.manifest import UNLABELLED
 from affect.models.ridge import RidgeConfig
@@ -90,6 +92,13 @@ def _fit_and_predict(job: Job) -> None:
         module.classifier.spec, trained_on=data.manifest.name, needs_speech=job.is_speech
     )
     save_model(module.classifier, job.folder / "model")
+    heard, speakers = (
+        np.append(data.fold.train, data.fold.validation),
+        speaker_identities(data.manifest),
+    )
+    write_heard(
+        job.folder / "model", (data.clips.keys[r] for r in heard), (speakers[r] for r in heard)
+    )
 
     # On one device however many trained, so each utterance is scored exactly once.
     classifier, clips = module.classifier.to(hardware.accelerator), data.clips

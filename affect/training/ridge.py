@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from affect.config import require
 from affect.inference.classifier import gather
 from affect.models import NetworkConfig
 from affect.models.base import mean_frame
@@ -174,7 +175,11 @@ def calibrate(outputs: Tensor, targets: Tensor, weights: Tensor) -> tuple[float,
 def _cholesky(matrix: Tensor, diagonal: float) -> Tensor:
     shifted = matrix.clone()
     shifted.diagonal().add_(diagonal)
-    return torch.linalg.cholesky(shifted)
+    root, failed = torch.linalg.cholesky_ex(shifted)
+    require(
+        not failed, f"the head cannot be solved with a penalty of {diagonal:g}: raise model.penalty"
+    )
+    return root
 
 
 def _validation_parts(data: SpeechDataModule) -> tuple[list[Indices], Indices]:

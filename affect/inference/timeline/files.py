@@ -8,12 +8,12 @@ from secrets import token_hex
 from tempfile import TemporaryFile
 
 import av
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from affect.audio import mix_down, mono_frame, read_blocks
 from affect.errors import AffectError
 from affect.inference.timeline.rows import Timeline
 from affect.storage import write_text
+from affect.templates import page_template
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = {
@@ -29,7 +29,7 @@ _MP3_RATE, _MP3_BIT_RATE = 16000, 32000
 
 def write(timeline: Timeline, path: Path, kind: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_text(path, WRITERS[kind](timeline))
+    write_text(path.resolve(), WRITERS[kind](timeline))
 
 
 def _audacity_labels(timeline: Timeline) -> Iterator[str]:
@@ -63,15 +63,7 @@ def _textgrid(timeline: Timeline) -> Iterator[str]:
 def _page(timeline: Timeline) -> Iterable[str]:
     if timeline.file is None:
         raise AffectError("a page holds its audio, so it needs the timeline of a file")
-    environment = Environment(
-        loader=PackageLoader("affect.inference.timeline", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["clock"] = _clock
-    return environment.get_template("page.html.jinja").generate(
+    return page_template("affect.inference.timeline", clock=_clock).generate(
         timeline=timeline,
         name=Path(timeline.file).name,
         colours=_colours(timeline.classes),

@@ -13,7 +13,8 @@ _PAUSE, _SHORTEST, _MARGIN = 12, 8, 1
 _LONG, _BREATH = 125, 3
 _LONGEST, _SPLIT_WITHIN = 188, 24
 # Channels this alike hold one sound, and those within 3 dB of each other hold it equally.
-_SAME_SOUND, _AS_LOUD = 0.9, 2.0
+_SAME_SOUND, _AS_LOUD = 0.7, 2.0
+_LONGEST_DELAY = 0.25
 
 
 class Speech(NamedTuple):
@@ -107,7 +108,7 @@ class SpeechFinder:
             if span:
                 first, last = (min(self._sample(frame), self._samples) for frame in span)
                 audio = self._recent[:, first - self._first : last - self._first]
-                if last > first and not _is_echo(audio, channel):
+                if last > first and not _is_echo(audio, channel, self.rate):
                     start, end = (round(sample / self.rate, 3) for sample in (first, last))
                     found.append(Speech(channel, start, end, audio[channel].copy(), self.rate))
         return found
@@ -116,14 +117,14 @@ class SpeechFinder:
         return round(frame * FRAME_SECONDS * self.rate)
 
 
-def _is_echo(audio: Samples, channel: int) -> bool:
+def _is_echo(audio: Samples, channel: int, rate: int) -> bool:
     """Whether another channel has the same sound louder or, if as loud, comes first."""
-    own = audio[channel]
-    power = float(np.einsum("t,t", own, own))
-    for number, other in enumerate(audio):
-        if number != channel:
-            theirs, shared = (float(np.einsum("t,t", other, with_)) for with_ in (other, own))
-            ahead = theirs > power * (1 / _AS_LOUD if number < channel else _AS_LOUD)
-            if ahead and shared**2 > _SAME_SOUND**2 * power * theirs:
+    powers, reach = np.einsum("ct,ct->c", audio, audio, dtype=float), int(_LONGEST_DELAY * rate)
+    size = 1 << (audio.shape[1] + reach).bit_length()
+    for other, power in enumerate(powers):
+        if power > powers[channel] * (1 / _AS_LOUD if other < channel else _AS_LOUD):
+            ours, theirs = np.fft.rfft(audio[[channel, other]], size)
+            by_delay = np.roll(np.fft.irfft(ours * theirs.conj()), reach)[: 2 * reach]
+            if np.abs(by_delay).max() > _SAME_SOUND * np.sqrt(power * powers[channel]):
                 return True
     return False
