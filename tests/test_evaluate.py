@@ -52,9 +52,9 @@ def test_a_given_split_is_scored_on_its_test_part_as_in_training(rows, write_tab
     assert scored.metrics["confusion"] == trained.metrics["confusion"]
     assert (
         "shares no clip or speaker id with this data, the test part" in scored.metrics["protocol"]
+    )
     renamed = write_table([row | {"speaker": rows[-1]["speaker"]} for row in rows[:4]], "known.csv")
     assert "1 shared speaker" in affect.evaluate(trained.folder, renamed).metrics["protocol"]
-    )
 
 
 def test_an_id_that_may_be_one_person_is_one_speaker(iemocap, rows, write_table):
