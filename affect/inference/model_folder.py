@@ -17,7 +17,7 @@ from affect.windows import WindowConfig
 
 FORMAT_VERSION = 1
 SPEC, WEIGHTS, NOTICE = "model.json", "weights.safetensors", "NOTICE.txt"
-SHIPPED, _SHIPPED_NAME = Path(__file__).parents[1] / "shipped_model", "shipped"
+SHIPPED = Path(__file__).parents[1] / "shipped_model"
 
 
 def save_model(classifier: Classifier, folder: Path) -> None:
@@ -32,8 +32,8 @@ def save_model(classifier: Classifier, folder: Path) -> None:
 
 
 def locate_model(model: str | os.PathLike[str] | None) -> Path:
-    folder = Path(model or _SHIPPED_NAME).expanduser()
-    return SHIPPED if folder == Path(_SHIPPED_NAME) and not folder.exists() else folder
+    """A folder of the user's own that is called "shipped" is found as ./shipped."""
+    return SHIPPED if model is None or model == "shipped" else Path(model).expanduser()
 
 
 def model_inside(folder: Path) -> Path:
