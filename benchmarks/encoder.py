@@ -8,6 +8,7 @@ Ours is timed from the files to the filled cache: hashing, decoding and writing 
 import os
 import sys
 from pathlib import Path
+from statistics import mean, median
 from tempfile import TemporaryDirectory
 
 import torch
@@ -23,11 +24,13 @@ from affect.text_table import align
 
 
 def matrix_rate(dtype: torch.dtype, device: str) -> float:
-    """The best FLOP/s of large square products."""
+    """The FLOP/s that large square products keep up for two seconds, at the best of their sizes."""
     rates = []
-    for size in (8192,) if device == "cuda" else (1024, 2048, 4096):
-        matrix = torch.randn(size, size, device=device).to(dtype)
-        rates += [2 * size**3 / seconds(lambda m=matrix: m @ m.T) for _ in range(5)]
+    for size in (8192,) if device == "cuda" else (1024, 2048):
+        matrix, times = torch.randn(size, size, device=device).to(dtype), []
+        while sum(times[1:]) < 2:
+            times.append(seconds(lambda m=matrix: m @ m.T))
+        rates.append(2 * size**3 / mean(times[1:]))
     return max(rates)
 
 
@@ -46,11 +49,12 @@ def main(corpus: str) -> None:
     for size in ("base", "small"):
         features = Pretrained(encoder=f"openai/whisper-{size}")
         features.prepare()
-        dtype, times = encoder_dtype("auto", features.device), []
-        for _ in range(2):
+        dtype, times, rates = encoder_dtype("auto", features.device), [], []
+        for _ in range(3):  # in turns, so that a busy spell hits both
+            rates.append(matrix_rate(dtype, features.device))
             with TemporaryDirectory() as os.environ["AFFECT_CACHE"]:
                 times.append(seconds(lambda f=features: Recordings(manifest).features(f)))
-        ours, peak = min(times), matrix_rate(dtype, features.device)
+        ours, peak = median(times), median(rates)
         rate = sum(operations(features, len(clip)) for clip in clips) / ours
         padded = padded_seconds_per_clip(features, clips) * len(clips)
         speeds = (sum(map(len, clips)) / 16000 / ours, rate / 1e9, peak / 1e9)

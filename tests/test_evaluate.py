@@ -46,7 +46,9 @@ def test_new_audio_is_not_marked_as_heard(model, sentences, write_table, tmp_pat
 
 
 def test_a_given_split_is_scored_on_its_test_part_as_in_training(rows, write_table, tmp_path):
-    table = write_table([r | {"split": "test" if r["speaker"] == rows[0]["speaker"] else "train"} for r in rows])
+    table = write_table(
+        [r | {"split": "test" if r["speaker"] == rows[0]["speaker"] else "train"} for r in rows]
+    )
     trained = affect.train("lstm", table, tmp_path / "run", ["trainer.max_epochs=3"])
     scored = affect.evaluate(shutil.copytree(trained.folder / "model", tmp_path / "copy"), table)
     assert scored.metrics["confusion"] == trained.metrics["confusion"]
@@ -67,7 +69,11 @@ def test_an_id_that_may_be_one_person_is_one_speaker(iemocap, rows, write_table)
         write_table([extra[1] | {"file": "x.wav", "speaker": "anna"}], "b.csv"),
     ]
     joined = read_corpus(DataConfig(str(iemocap), more=os.pathsep.join(map(str, tables))))
-    assert joined.column("speaker")[-3:].tolist() == [f"iemocap/{rows[0]['speaker']}", "Anna", "Anna"]
+    assert joined.column("speaker")[-3:].tolist() == [
+        f"iemocap/{rows[0]['speaker']}",
+        "Anna",
+        "Anna",
+    ]
 
 
 def test_corpora_are_joined_with_one_set_of_labels(rows, reworded, write_table, tmp_path):

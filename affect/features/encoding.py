@@ -103,7 +103,7 @@ class Encoding:
         for parts, (_, weights), layers in zip(stacks, padded, hidden, strict=True):
             rows = [functional.layer_norm(layer.float(), layer.shape[2:]) for layer in layers]
             if self.pooled:
-                rows = [(weights[..., None] * layer).sum(dim=1, keepdim=True) for layer in rows]
+                rows = [layer.mul_(weights[..., None]).sum(dim=1, keepdim=True) for layer in rows]
             each = torch.cat(rows, dim=2).cpu().split([part.weights.shape[0] for part in parts])
             for part, own in zip(parts, each, strict=True):
                 encoded.append(own if self.pooled else own[:, : part.tokens])

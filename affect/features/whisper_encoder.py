@@ -49,7 +49,7 @@ class WhisperEncoder(nn.Module):
         self.register_buffer("positions", weights("embed_positions.weight").float())
         self.conv1, self.conv2 = (
             # As matrix products over three neighbouring frames, so that all stacks share them.
-            _linear(weights(f"{name}.weight").mT.flatten(1), weights(f"{name}.bias"), dtype)
+            _Linear(weights(f"{name}.weight").mT.flatten(1), weights(f"{name}.bias"), dtype)
             for name in ("conv1", "conv2")
         )
         self.blocks = nn.ModuleList(_Block(weights, n, dtype) for n in range(max(layers)))
@@ -114,30 +114,46 @@ class _Block(nn.Module):
         query, query_bias = (part * _HEAD_WIDTH**-0.5 for part in both("self_attn.q_proj"))
         key = weights(f"layers.{number}.self_attn.k_proj.weight")
         value, value_bias = both("self_attn.v_proj")
-        self.project = _linear(
+        self.project = _Linear(
             torch.cat([part.to(dtype) for part in (query, key, value)]),
             torch.cat([query_bias, torch.zeros_like(query_bias), value_bias]),
             dtype,
         )
         self.merge, self.expand, self.contract = (
-            _linear(*both(name), dtype) for name in ("self_attn.out_proj", "fc1", "fc2")
+            _Linear(*both(name), dtype) for name in ("self_attn.out_proj", "fc1", "fc2")
         )
         self.before_attention, self.before_feedforward = (
-            _loaded(nn.LayerNorm(len(key)), *both(name), dtype)
-            for name in ("self_attn_layer_norm", "final_layer_norm")
+            _layer_norm(*both(name), dtype) for name in ("self_attn_layer_norm", "final_layer_norm")
         )
 
     def forward(self, packed: Tensor, stacks: Sequence[Tensor], biases: Sequence[Tensor]) -> Tensor:
         projected = _unpack(self.project(self.before_attention(packed)), stacks)
         packed = self.merge(_pack(list(map(_attend, projected, biases)))).add_(packed)
-        hidden = functional.gelu(self.expand(self.before_feedforward(packed)))
-        return self.contract(hidden).add_(packed)
+        return self.contract(self.expand(self.before_feedforward(packed), gelu=True)).add_(packed)
+
+
+class _Linear(nn.Module):
+    def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.weight, self.bias = (nn.Parameter(part.to(dtype), False) for part in (weight, bias))
+
+    def forward(self, inputs: Tensor, gelu: bool = False) -> Tensor:
+        if _is_cpu_bf16(inputs):
+            # oneDNN adds the bias and applies GELU while the product is still in the cache.
+            after = ("gelu", [], "none") if gelu else ("none", [], "")
+            return torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, *after)
+        outputs = functional.linear(inputs, self.weight, self.bias)
+        return functional.gelu(outputs) if gelu else outputs
+
+
+def _is_cpu_bf16(tensor: Tensor) -> bool:
+    return tensor.is_cpu and tensor.dtype == torch.bfloat16
 
 
 def _attend(projected: Tensor, bias: Tensor) -> Tensor:
     """(clips, tokens, 3 x width) -> (clips, tokens, width)"""
     query, key, value = projected.unflatten(2, (3, -1, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4).unbind()
-    if projected.is_cpu and projected.dtype == torch.bfloat16:
+    if _is_cpu_bf16(projected):
         # Twice as fast as torch's fused kernel, which gains nothing from bf16 without AMX.
         heads = (query @ key.mT).add_(bias).softmax(dim=3) @ value
     else:
@@ -151,7 +167,7 @@ def _convolve(linear: nn.Module, stacks: Sequence[Tensor], stride: int) -> list[
         torch.cat([stack[:, :-2:stride], stack[:, 1:-1:stride], stack[:, 2::stride]], dim=2)
         for stack in padded
     ]
-    return _unpack(functional.gelu(linear(_pack(patches))), patches)
+    return _unpack(linear(_pack(patches), gelu=True), patches)
 
 
 def _pack(stacks: Sequence[Tensor]) -> Tensor:
@@ -164,14 +180,10 @@ def _unpack(packed: Tensor, like: Sequence[Tensor]) -> list[Tensor]:
     return [part.unflatten(0, stack.shape[:2]) for part, stack in zip(parts, like, strict=True)]
 
 
-def _linear(weight: Tensor, bias: Tensor, dtype: torch.dtype) -> nn.Module:
-    return _loaded(nn.Linear(1, 1), weight, bias, dtype)
-
-
-def _loaded(module: nn.Module, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> nn.Module:
-    for name, tensor in (("weight", weight), ("bias", bias)):
-        setattr(module, name, nn.Parameter(tensor.to(dtype), requires_grad=False))
-    return module
+def _layer_norm(weight: Tensor, bias: Tensor, dtype: torch.dtype) -> nn.Module:
+    norm = nn.LayerNorm(len(weight), dtype=dtype).requires_grad_(False)
+    norm.load_state_dict({"weight": weight, "bias": bias})
+    return norm
 
 
 def _mel_filters(bands: int) -> Tensor:

@@ -99,7 +99,11 @@ class SpeechDataModule(LightningDataModule):
             targets = self.manifest.vote_shares()[rows % len(self.manifest)]
         else:
             targets = np.eye(classes, dtype=np.float32)[self.labels[rows]]
-        weights = self._row_weights()[rows] if self.experiment.balance.loss_weights else np.ones(len(rows))
+        weights = (
+            self._row_weights()[rows]
+            if self.experiment.balance.loss_weights
+            else np.ones(len(rows))
+        )
         return WindowBatches(self.clips, windows, targets, weights.astype("f4"))
 
     def _row_weights(self) -> NDArray[np.float64]:
@@ -108,12 +112,17 @@ class SpeechDataModule(LightningDataModule):
         weights = self.class_weights()[self.labels]
         if self.manifest.layout != "combined":
             return weights
-        corpus = np.tile(np.unique(self.manifest.column("corpus"), return_inverse=True)[1], self._sets)
+        corpus = np.tile(
+            np.unique(self.manifest.column("corpus"), return_inverse=True)[1], self._sets
+        )
         trained = self.train_rows[self.train_windows.clip]
         cells = np.zeros((len(self.window_counts), corpus.max() + 1))
         np.add.at(cells, (self.labels[trained], corpus[trained]), 1)
         even = self.window_counts / np.maximum(np.count_nonzero(cells, axis=1), 1)
-        return weights * np.where(cells > 0, even[:, None] / np.maximum(cells, 1), 1)[self.labels, corpus]
+        return (
+            weights
+            * np.where(cells > 0, even[:, None] / np.maximum(cells, 1), 1)[self.labels, corpus]
+        )
 
     def _loader(self, batches: WindowBatches, seed: int | None) -> DataLoader[Batch]:
         trainer, batch_size = self.trainer, self.experiment.trainer.batch_size
