@@ -61,14 +61,14 @@ def read_blocks(source: Path | BinaryIO, most_hours: float = np.inf) -> Iterator
             # Packed, because PyAV mishandles planar frames of eight or more channels.
             to_float, frames = av.AudioResampler(format="flt"), _frames(container, name)
             for joined in frames if live else _join_frames(frames):
-                for block in to_float.resample(joined):
+                for block in to_float.resample(joined) if joined.format.is_planar else [joined]:
                     seconds += block.samples / checked_rate(block.sample_rate, name)
                     if max(seconds, announced) > 3600 * most_hours:
                         raise AffectError(
                             f"{name}: lasts over {most_hours} hours. Split it, or use --timeline."
                         )
                     samples = block.to_ndarray().reshape(block.samples, -1)
-                    yield _checked(np.asarray(samples, np.float32), name), block.sample_rate
+                    yield as_floats(samples, name), block.sample_rate
     except (av.FFmpegError, OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise AffectError(f"{name}: cannot be read as audio ({reason})") from None
@@ -115,14 +115,14 @@ def from_array(array: ArrayLike) -> Samples:
     return samples.T if samples.shape[0] < samples.shape[1] else samples
 
 
-def as_floats(samples: NDArray[np.generic]) -> Samples:
+def as_floats(samples: NDArray[np.generic], source: str = "samples") -> Samples:
     if samples.dtype == np.uint8:
         return np.asarray(samples.astype(np.float32) / 128 - 1, np.float32)
     if samples.dtype in (np.int16, np.int32):
         return np.multiply(samples, 2.0 ** (1 - 8 * samples.itemsize), dtype=np.float32)
     if samples.dtype.kind != "f":
-        raise AffectError(f"samples: pass floats, uint8, int16 or int32, not {samples.dtype}")
-    return _checked(samples.astype(np.float32), "samples")
+        raise AffectError(f"{source}: pass floats, uint8, int16 or int32, not {samples.dtype}")
+    return _checked(samples.astype(np.float32), source)
 
 
 def checked_rate(rate: float | None, source: str = "samples") -> int:
