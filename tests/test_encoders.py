@@ -72,6 +72,15 @@ def test_a_clip_over_30_s_is_windowed_and_not_cut(sentences):
     np.testing.assert_allclose(TINY.extract(long, 16000)[0], np.mean(halves, (0, 1)), atol=1e-4)
 
 
+def test_the_noise_floor_hides_a_fainter_noise(sentences):
+    noisy = sentences[0] + np.random.default_rng(0).normal(0, 1e-3, len(sentences[0])).astype("f4")
+    plain, floored = (
+        np.abs(features.extract(sentences[0], 16000) - features.extract(noisy, 16000)).mean()
+        for features in (TINY, replace(TINY, noise_floor=20))
+    )
+    assert floored < plain / 3
+
+
 def test_silence_and_gain_can_be_made_to_matter_less(sentences):
     def distance(features, other):
         return np.abs(features.extract(sentences[0], 16000) - features.extract(other, 16000)).mean()

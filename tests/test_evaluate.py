@@ -10,6 +10,9 @@ from affect import AffectError
 from affect.corpora import DataConfig, read_corpus
 from affect.corpora.synthetic import write_wav
 from affect.inference.model_folder import SHIPPED
+from affect.training.data import SpeechDataModule
+from affect.training.experiment import load_experiment
+from affect.training.run import Planner
 
 OTHER_WORDS = {"anger": "Angry", "happiness": "bored", "neutral": "NEUTRAL", "sadness": "sad"}
 
@@ -117,3 +120,18 @@ def test_the_shipped_model_is_small_and_free_of_non_commercial_parts(sentences):
     assert '"trained_on": "crema-d+emodb"' in (SHIPPED / "model.json").read_text()
     loud, quiet = (predictor.predict(sentences[0] * gain, 16000) for gain in (1, 0.05))
     assert loud.probabilities == pytest.approx(quiet.probabilities, abs=0.03)
+
+
+def test_joined_corpora_weigh_the_same_in_every_class(rows, write_table):
+    tables = [write_table(rows[:13], "small.csv"), write_table(rows[13:], "large.csv")]
+    plan = Planner().plan(load_experiment("lstm", ["augment.copies=1"]).with_data(*tables))
+    data = SpeechDataModule(plan.experiment, plan.manifest, plan.clips, plan.split.final)
+    weights = data.batches(data.train_rows).weights
+    cells = plan.manifest.table.iloc[data.train_rows % 80].assign(weight=weights)
+    assert cells.groupby(["corpus", "label"])["weight"].sum().tolist() == pytest.approx([20] * 8)
+
+
+def test_a_folder_that_happens_to_be_called_shipped_is_not_the_default(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(model, "shipped")
+    assert (len(affect.load().classes), len(affect.load("./shipped").classes)) == (6, 4)

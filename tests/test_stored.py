@@ -14,7 +14,7 @@ from affect.training.experiment import load_experiment
 STORED = Path(__file__).with_name("stored") / "format-1"
 
 
-@pytest.mark.parametrize("name", ["lstm", "transformer"])
+@pytest.mark.parametrize("name", ["lstm", "transformer", "ridge"])
 def test_a_stored_run_opens_and_its_model_answers_as_it_did(name, tmp_path):
     result = Result.load(shutil.copytree(STORED / name, tmp_path / name))
     row = result.predictions.iloc[0]

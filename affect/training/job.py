@@ -116,7 +116,7 @@ def _fit_and_predict(job: Job) -> None:
     summary = {
         "key": job.key,
         "kept_epoch": module.kept_epoch,
-        "seconds": round(time.perf_counter() - started, 1),
+        "seconds": round(time.perf_counter() - started, 2),
         "hardware": hardware.description,
         "devices": hardware.devices,
         "trained_in": hardware.precision,
