@@ -131,7 +131,9 @@ def test_joined_corpora_weigh_the_same_in_every_class(rows, write_table):
     assert cells.groupby(["corpus", "label"])["weight"].sum().tolist() == pytest.approx([20] * 8)
 
 
-def test_a_folder_that_happens_to_be_called_shipped_is_not_the_default(model, tmp_path, monkeypatch):
+def test_a_folder_that_happens_to_be_called_shipped_is_not_the_default(
+    model, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(model, "shipped")
     assert (len(affect.load().classes), len(affect.load("./shipped").classes)) == (6, 4)
