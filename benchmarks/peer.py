@@ -19,7 +19,7 @@ from affect.features import Pretrained
 from affect.text_table import align, percent
 
 # Our experiment, and the peer's name for the same features. Its classifier is an SVM.
-PAIRS = {"whisper-fast": "whisper", "whisper features.kind=egemaps features.level=clip": "os"}
+PAIRS = {"whisper-fast": "whisper", "functionals features.kind=egemaps features.level=clip": "os"}
 
 
 def run_peer(python: str, corpus: str, features: str, folder: Path) -> tuple[float, float]:
