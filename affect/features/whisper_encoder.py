@@ -140,7 +140,7 @@ class _Linear(nn.Module):
     def forward(self, inputs: Tensor, gelu: bool = False) -> Tensor:
         if _is_cpu_bf16(inputs):
             # oneDNN adds the bias and applies GELU while the product is still in the cache.
-            after = ("gelu", [], "none") if gelu else ("none", [], "")
+            after = ("gelu", (), "none") if gelu else ("none", (), "")
             return torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, *after)
         outputs = functional.linear(inputs, self.weight, self.bias)
         return functional.gelu(outputs) if gelu else outputs
