@@ -57,6 +57,7 @@ def test_the_run_folder(result):
         assert scores["wa"] == pytest.approx(accuracy_score(part.label, part.prediction))
     assert result.uar > 0.5, "chance is 0.25, and these voices are easy"
     assert {path.name for path in (result.folder / "model").iterdir()} == {
+        "heard.json",
         "model.json",
         "weights.safetensors",
     }
