@@ -35,6 +35,11 @@ class Windows:
     def __len__(self) -> int:
         return len(self.clip)
 
+    @property
+    def span(self) -> slice:
+        """The frames from the first window's to the last one's."""
+        return slice(self.start.min(), (self.start + self.length).max())
+
     def __getitem__(self, chosen: Indices) -> "Windows":
         return Windows(self.clip[chosen], self.start[chosen], self.length[chosen])
 

@@ -44,7 +44,7 @@ def test_compare_doubles_the_rarest_class_on_each_switch(data_module, oversample
     switches = f"balance.oversample={oversample}", f"balance.loss_weights={weights}"
     data = data_module(CompareDataModule, *switches)
     assert epoch(data.train_dataloader()) == ([9, 2, 1 + oversample], [1, 1, 1 + weights])
-    assert len(data.validation_windows) == 1
+    assert len(data.validation_batches.windows) == 1
 
 
 def test_iemocap_weights_come_from_window_counts(data_module):

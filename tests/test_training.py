@@ -244,7 +244,7 @@ def test_each_epoch_has_new_batches(iemocap, tmp_path, monkeypatch):
         return step(module, batch, index)
 
     monkeypatch.setattr(EmotionModule, "training_step", record)
-    affect.train("lstm", iemocap, tmp_path, [*QUICK, "split.only=1"])
+    affect.train("lstm", iemocap, tmp_path, [*QUICK, "split.only=1", "trainer.accelerator=cpu"])
     assert len(set(batches)) == len(batches) > 4
 
 

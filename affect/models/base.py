@@ -1,6 +1,7 @@
 """What every network is: its settings, and padded frames -> logits."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +23,9 @@ class Network(nn.Module):
 @dataclass(frozen=True)
 class NetworkConfig:
     kind: str
+
+    # Whether its weights come from one pass over the data, and not from gradient descent.
+    solved: ClassVar[bool] = False
 
     def gains_from_cpu_bf16(self, waveform: bool) -> bool:
         """Whether a CPU with bf16 instructions trains this network faster in mixed precision."""

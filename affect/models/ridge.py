@@ -1,6 +1,7 @@
 """Kernel ridge regression on a clip's mean frame. Its weights are solved for, not descended to."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +22,8 @@ class RidgeConfig(NetworkConfig):
     penalty: float | None = None
     # How much a difference between the outputs for a clip's degraded copies costs.
     invariance: float = 0.0
+
+    solved: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         require(0 <= self.landmarks <= MOST_LANDMARKS, f"model.landmarks is 0 to {MOST_LANDMARKS}")

@@ -1,6 +1,7 @@
 """Make a batch sound like other speakers, rooms and microphones, without going back to audio."""
 
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -36,11 +37,15 @@ def vary_timing(frames: Tensor, lengths: Tensor, config: AugmentConfig) -> tuple
     """
     if not (config.stretch or config.crop):
         return frames, lengths
-    share = 1 - config.crop * torch.rand(()).item()
-    tempo = 1 + config.stretch * (2 * torch.rand(()).item() - 1)
     batch, steps, width = frames.shape
+    # A GPU keeps its draws, and pads for the slowest tempo: a CUDA graph's shapes are fixed.
+    draws: Any = torch.rand(2, device=frames.device)
+    first, second = draws if frames.is_cuda else draws.tolist()
+    share, tempo = 1 - config.crop * first, 1 + config.stretch * (2 * second - 1)
     start = lengths * (1 - share) * torch.rand(batch, device=frames.device)
-    new_steps = max(round(steps * share / tempo), 1)
+    new_steps = max(
+        round(steps / (1 - config.stretch) if frames.is_cuda else steps * share / tempo), 1
+    )
     source = start[:, None] + torch.arange(new_steps, device=frames.device) * tempo
     source = torch.minimum(source.long(), lengths[:, None] - 1)
     rows = source + steps * torch.arange(batch, device=frames.device)[:, None]

@@ -13,6 +13,9 @@ from affect.features.cache import CachedClips
 from affect.inference.classifier import gather
 from affect.windows import Indices, Windows, batch_by_length
 
+# Each costs a recording of the training step.
+_PADDED_LENGTHS = 4
+
 
 class Batch(NamedTuple):
     frames: Tensor  # (batch, frames, width)
@@ -37,6 +40,35 @@ class WindowBatches(Dataset[Batch]):
     def __getitem__(self, chosen: Indices) -> Batch:
         rest = (self.targets[chosen], self.weights[chosen], chosen)
         return Batch(*gather(self.clips.frames, self.windows[chosen]), *map(torch.tensor, rest))
+
+
+class WindowNumbers(Dataset[tuple[Tensor, int]]):
+    """What `ResidentBatches` needs for a batch: its windows, and one of a few lengths to pad to."""
+
+    def __init__(self, windows: Windows) -> None:
+        self._lengths = windows.length
+        self._padded = np.linspace(0, windows.length.max(), _PADDED_LENGTHS + 1).astype(int)
+
+    def __getitem__(self, chosen: Indices) -> tuple[Tensor, int]:
+        steps = self._padded[self._padded.searchsorted(self._lengths[chosen].max())]
+        return torch.tensor(chosen), int(steps)
+
+
+class ResidentBatches:
+    """The same batches, gathered on a device that holds their frames."""
+
+    def __init__(self, batches: WindowBatches, device: torch.device) -> None:
+        windows, span = batches.windows, batches.windows.span
+        columns = (windows.start - span.start, windows.length, batches.targets, batches.weights)
+        self._columns = [torch.tensor(column, device=device) for column in columns]
+        self._frames = torch.tensor(batches.clips.frames[span], device=device)
+
+    def gather(self, chosen: Tensor, steps: int) -> Batch:
+        starts, lengths, targets, weights = (column[chosen] for column in self._columns)
+        rows = starts[:, None] + torch.arange(steps, device=chosen.device).minimum(
+            lengths[:, None] - 1
+        )
+        return Batch(self._frames[rows], lengths, targets, weights, chosen)
 
 
 class LengthSampler(Sampler[Indices]):

@@ -2,6 +2,8 @@
 
 import io
 import json
+import math
+import time
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -12,6 +14,8 @@ from pytorch_lightning import Callback, Trainer
 from affect.storage import replacing, write_text
 
 EPOCHS = "epochs.jsonl"
+# On a GPU, saving can take as long as an epoch.
+_GPU_SECONDS_BETWEEN_SAVES = 1.0
 
 
 class Checkpoints(Callback):
@@ -27,6 +31,7 @@ class Checkpoints(Callback):
             self._saved: dict[str, Any] = torch.load(self._file, "cpu", weights_only=True)
         except (OSError, RuntimeError, EOFError, UnpicklingError):
             self._saved = {}
+        self._saved_at = -math.inf
 
     def on_fit_start(self, trainer: Trainer, module: Any) -> None:
         done: Any = trainer.fit_loop.epoch_progress.current
@@ -37,13 +42,24 @@ class Checkpoints(Callback):
             return
         schedules = [config.scheduler for config in trainer.lr_scheduler_configs]
         parts = [module, *trainer.optimizers, *schedules, trainer.precision_plugin]
+        generators = [torch.default_generator]
+        if module.on_gpu:
+            generators.append(torch.cuda.default_generators[module.device.index])
         if saved := self._saved:
             for part, state in zip(parts, saved["parts"], strict=True):
                 part.load_state_dict(state)
-            torch.set_rng_state(saved["random"][trainer.global_rank].clone())
+            # A fit may go on where there is no GPU, or the other way round.
+            for generator, states in zip(generators, saved["random"], strict=False):
+                generator.set_state(states[trainer.global_rank].clone())
             self._saved = {}
         else:
-            random = module.all_gather(torch.get_rng_state()).view(trainer.world_size, -1).cpu()
+            soon = time.monotonic() - self._saved_at < _GPU_SECONDS_BETWEEN_SAVES
+            if module.on_gpu and trainer.strategy.broadcast(soon):
+                return
+            random = [
+                module.all_gather(generator.get_state()).view(trainer.world_size, -1).cpu()
+                for generator in generators
+            ]
             if trainer.is_global_zero:
                 states = [part.state_dict() for part in parts]
                 saved = {"epochs": trainer.current_epoch, "parts": states, "random": random}
@@ -51,6 +67,7 @@ class Checkpoints(Callback):
                 torch.save(saved, data := io.BytesIO())
                 with replacing(self._file) as draft:
                     draft.write_bytes(data.getbuffer())
+            self._saved_at = time.monotonic()
         self.on_train_end(trainer, module)
 
     def on_train_end(self, trainer: Trainer, module: Any) -> None:

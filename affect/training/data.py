@@ -1,21 +1,24 @@
 """LightningDataModules: a corpus's split rule, windowing and balancing."""
 
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from pytorch_lightning import LightningDataModule
 from torch import Tensor
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
 from affect.config import require
 from affect.features.base import safe_deviation
 from affect.features.cache import CachedClips
 from affect.manifest import DEVEL, TEST, TRAIN, Manifest
 from affect.splits import Fold, Split, SplitConfig, labelled_part, make_split
-from affect.training.batches import Batch, LengthSampler, WindowBatches
+from affect.training.batches import Batch, LengthSampler, WindowBatches, WindowNumbers
 from affect.training.experiment import Experiment
+from affect.training.hardware import frames_stay_on_gpu
 from affect.windows import Indices, Windows, cut_windows
 
 _MOST_REPEATS = 10
@@ -40,7 +43,6 @@ class SpeechDataModule(LightningDataModule):
             self.train_rows = fold.train.repeat(self.repeats()[self.labels[fold.train]])
         self.train_rows = self.with_copies(self.train_rows)
         self.train_windows = self._cut(self.train_rows)
-        self.validation_windows = self._cut(fold.validation)
         window_labels = self.labels[self.train_rows[self.train_windows.clip]]
         self.window_counts = np.bincount(window_labels, minlength=classes)
 
@@ -82,30 +84,46 @@ class SpeechDataModule(LightningDataModule):
         variance = torch.from_numpy(squares / count - (total / count) ** 2)
         return mean, safe_deviation(mean, variance.clamp_min(0).sqrt())
 
-    def train_dataloader(self) -> DataLoader[Batch]:
-        return self._loader(self.batches(self.train_rows), self.experiment.seed)
+    @cached_property
+    def train_batches(self) -> WindowBatches:
+        return self._labelled(self.train_rows, self.train_windows)
+
+    @cached_property
+    def validation_batches(self) -> WindowBatches:
+        return self.batches(self.fold.validation)
+
+    @cached_property
+    def resident(self) -> bool:
+        """Whether the training frames are kept on the GPU."""
+        size = self.clips.frames[self.train_windows.span].nbytes
+        return frames_stay_on_gpu(self.experiment, size)
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        batches = WindowNumbers(self.train_windows) if self.resident else self.train_batches
+        return self._loader(batches, self.train_windows, self.experiment.seed)
 
     def val_dataloader(self) -> DataLoader[Batch]:
-        return self._loader(self.batches(self.fold.validation), None)
+        return self._loader(self.validation_batches, self.validation_batches.windows, None)
 
     def _cut(self, rows: Indices) -> Windows:
         offsets, lengths = self.clips.offsets[rows], self.clips.lengths[rows]
         return cut_windows(offsets, lengths, self.experiment.windows)
 
     def batches(self, rows: Indices) -> WindowBatches:
-        windows = self._cut(rows)
+        return self._labelled(rows, self._cut(rows))
+
+    def _labelled(self, rows: Indices, windows: Windows) -> WindowBatches:
         rows, classes = rows[windows.clip], len(self.manifest.classes)
         if self.experiment.loss.objective == "regression":
             targets = self.manifest.vote_shares()[rows % len(self.manifest)]
         else:
             targets = np.eye(classes, dtype=np.float32)[self.labels[rows]]
         weights = (
-            self._row_weights()[rows]
-            if self.experiment.balance.loss_weights
-            else np.ones(len(rows))
+            self._row_weights[rows] if self.experiment.balance.loss_weights else np.ones(len(rows))
         )
         return WindowBatches(self.clips, windows, targets, weights.astype("f4"))
 
+    @cached_property
     def _row_weights(self) -> NDArray[np.float64]:
         """Joined corpora share each class's weight equally, or a corpus's sound would give its
         commonest class away, and the largest corpus would drown the rest."""
@@ -124,15 +142,15 @@ class SpeechDataModule(LightningDataModule):
             * np.where(cells > 0, even[:, None] / np.maximum(cells, 1), 1)[self.labels, corpus]
         )
 
-    def _loader(self, batches: WindowBatches, seed: int | None) -> DataLoader[Batch]:
+    def _loader(self, batches: Dataset[Any], windows: Windows, seed: int | None) -> DataLoader[Any]:
         trainer, batch_size = self.trainer, self.experiment.trainer.batch_size
         rank, world = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
         on_gpu = trainer is not None and trainer.strategy.root_device.type == "cuda"
         return DataLoader(
             batches,
             batch_size=None,
-            sampler=LengthSampler(batches.windows.length, batch_size, seed, rank, world),
-            pin_memory=on_gpu,
+            sampler=LengthSampler(windows.length, batch_size, seed, rank, world),
+            pin_memory=on_gpu and isinstance(batches, WindowBatches),
         )
 
 

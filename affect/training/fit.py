@@ -15,10 +15,10 @@ from pytorch_lightning.strategies import DDPStrategy
 from torch.multiprocessing import ProcessRaisedException
 
 from affect.errors import AffectError
-from affect.models.ridge import RidgeConfig
 from affect.training.data import SpeechDataModule
 from affect.training.hardware import Hardware
 from affect.training.module import EmotionModule
+from affect.training.replay import ReplayedModule
 from affect.training.ridge import RidgeModule
 
 # Lightning sets this for the sake of forking, which is not used here. With it, torch asks the
@@ -31,8 +31,10 @@ def fit(
 ) -> EmotionModule:
     settings, network = data.experiment.trainer, data.experiment.model
     torch.manual_seed(data.experiment.seed)
-    solved = isinstance(network, RidgeConfig)
-    module = (RidgeModule if solved else EmotionModule)(data, network)
+    solved = network.solved
+    module = (RidgeModule if solved else ReplayedModule if data.resident else EmotionModule)(
+        data, network
+    )
     # Spawned, since plain DDP would run the caller's whole program again for every device.
     ddp = DDPStrategy(start_method="spawn", broadcast_buffers=False)
     with _quiet_lightning(), TemporaryDirectory() as scratch:
@@ -61,6 +63,8 @@ def fit(
         except ProcessRaisedException as error:  # holds only the text of a DDP process's traceback
             _, found, message = str(error).rpartition(f"{AffectError.__name__}: ")
             raise AffectError(message.strip()) if found else error from None
+        finally:
+            module.teardown("fit")
     return module
 
 

@@ -12,6 +12,9 @@ from affect.training.experiment import Experiment
 
 log = logging.getLogger(__name__)
 
+# These networks are too small to fill a GPU on their own.
+JOBS_PER_GPU = 4
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -40,8 +43,16 @@ def choose_hardware(experiment: Experiment) -> Hardware:
     return Hardware(accelerator, settings.devices, precision, _describe(accelerator))
 
 
+def frames_stay_on_gpu(experiment: Experiment, size: int) -> bool:
+    """Whether a fit on `size` bytes of frames keeps them there. One pass would gain nothing."""
+    hardware = choose_hardware(experiment)
+    if (hardware.accelerator, hardware.devices) != ("cuda", 1) or experiment.model.solved:
+        return False
+    return bool(size <= torch.cuda.get_device_properties().total_memory / (2 * JOBS_PER_GPU))
+
+
 def _precision(accelerator: str, asked: str, experiment: Experiment) -> str:
-    if experiment.model.kind == "ridge":  # its equations cannot be solved in 16 bits
+    if experiment.model.solved:  # its equations cannot be solved in 16 bits
         return "32-true"
     if accelerator == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)

@@ -1,7 +1,6 @@
 """The LightningModule that trains any of the networks."""
 
 import math
-from copy import deepcopy
 from typing import Any
 
 import torch
@@ -9,7 +8,6 @@ from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 from torch.nn import functional
-from torchmetrics import MeanMetric
 
 from affect.errors import AffectError
 from affect.inference.classifier import Classifier, ModelSpec, average_windows
@@ -53,10 +51,12 @@ class EmotionModule(LightningModule):
         self.history: list[Epoch] = []
         self.kept_epoch = 0
         self._kept_weights: dict[str, Any] = {}
-        self._train_loss = MeanMetric(nan_strategy="disable")
-        self._train_accuracy = MeanMetric(nan_strategy="disable")
-        self._validation_clip = torch.from_numpy(data.validation_windows.clip)
+        self._validation_clip = torch.from_numpy(data.validation_batches.windows.clip)
         self._validation_labels = torch.from_numpy(data.labels[data.fold.validation])
+
+    def on_train_start(self) -> None:
+        # Loss and accuracy, summed over the steps. A CUDA graph cannot hold a MeanMetric's update.
+        self._totals = torch.zeros(2, device=self.device)
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
         augment = self.experiment.augment
@@ -66,8 +66,8 @@ class EmotionModule(LightningModule):
         frames = mask_spans(self.classifier.normalise(frames), lengths, augment)
         logits = self.classifier.network(frames, lengths).float()
         loss = window_loss(logits, batch.targets, batch.weights, self.experiment.loss)
-        self._train_loss.update(loss.detach())
-        self._train_accuracy.update(logits.argmax(dim=1) == batch.targets.argmax(dim=1))
+        right = logits.argmax(dim=1) == batch.targets.argmax(dim=1)
+        self._totals += torch.stack([loss.detach(), right.float().mean()])
         return loss
 
     def on_validation_epoch_start(self) -> None:
@@ -79,10 +79,9 @@ class EmotionModule(LightningModule):
         self._window_probabilities[batch.windows] = logits.softmax(dim=1)
 
     def on_train_epoch_end(self) -> None:
-        epoch = {}
-        for name, mean in (("train_loss", self._train_loss), ("train_wa", self._train_accuracy)):
-            epoch[name] = mean.compute().item()
-            mean.reset()
+        means = self.trainer.strategy.reduce(self._totals / self.trainer.num_training_batches)
+        epoch = dict(zip(("train_loss", "train_wa"), means.tolist(), strict=True))
+        self._totals.zero_()
         if not math.isfinite(epoch["train_loss"]):
             raise AffectError("the training loss is no longer finite: lower trainer.learning_rate")
         validated = len(self._validation_labels) > 0
@@ -91,7 +90,8 @@ class EmotionModule(LightningModule):
         settings, epochs = self.experiment.trainer, len(self.history)
         best = self._best_epoch() if validated else epochs
         if settings.keep == "last" or best == epochs:
-            self.kept_epoch, self._kept_weights = epochs, deepcopy(self.classifier.state_dict())
+            weights = self.classifier.state_dict().items()
+            self.kept_epoch, self._kept_weights = epochs, {k: part.clone() for k, part in weights}
         if settings.patience is not None and epochs - best >= settings.patience:
             self.trainer.should_stop = True
 

@@ -18,7 +18,7 @@ _TRAINING_SOURCE = (
         f"training/{name}.py"
         for name in ("augment", "batches", "checkpoints", "data", "fit", "hardware")
     ),
-    *(f"training/{name}.py" for name in ("job", "metrics", "module", "ridge")),
+    *(f"training/{name}.py" for name in ("job", "metrics", "module", "replay", "ridge")),
     *("precision.py", "windows.py"),
 )
 

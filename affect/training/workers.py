@@ -10,15 +10,13 @@ import torch
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from affect.errors import AffectError
-from affect.training.hardware import choose_hardware
+from affect.training.hardware import JOBS_PER_GPU, choose_hardware
 from affect.training.job import Job, run_job
 
 Outcome = tuple[Job, BaseException | None]
 # Given jobs and the threads for each, yields every job as it ends, with its error if it failed.
 Executor = Callable[[Sequence[Job], int], Generator[Outcome, None, None]]
 
-# These networks are too small to fill a GPU on their own.
-_JOBS_PER_GPU = 4
 _MOST_THREADS = 8
 # Less training than this is over before workers have imported Lightning.
 _FRAMES_WORTH_WORKERS = 3_000_000
@@ -36,7 +34,7 @@ def run_locally(jobs: Sequence[Job], threads: int) -> Generator[Outcome, None, N
     if any(chosen.accelerator == "cuda" for chosen in hardware):
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         gpus = visible.split(",") if visible else map(str, range(torch.cuda.device_count()))
-        slots = ([{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] * _JOBS_PER_GPU)[: len(slots)]
+        slots = ([{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] * JOBS_PER_GPU)[: len(slots)]
     slots = slots[: len(jobs)]
     work = sum(job.work + _FRAMES_PER_JOB_OVERHEAD for job in jobs)
     shared = all(chosen.devices == 1 and chosen.accelerator != "mps" for chosen in hardware)
