@@ -1,9 +1,14 @@
 """What users stored must open in every later release. Never regenerate these folders."""
 
 import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from mlflow import MlflowClient
 
 import affect
 from affect.report.page import write_report
@@ -28,3 +33,20 @@ def test_a_stored_run_opens_and_its_model_answers_as_it_did(name, tmp_path):
 
 def test_stored_runs_can_be_compared(run_cli):
     assert "within noise" in run_cli("compare", STORED / "lstm", STORED / "transformer")[1]
+
+
+def test_a_stored_mlflow_store_opens_whole_and_takes_new_runs(iemocap, tmp_path, monkeypatch):
+    dump = (STORED / "mlflow.sql").read_text().replace("file:///project", tmp_path.as_uri())
+    with closing(sqlite3.connect(tmp_path / "mlflow.db")) as database:
+        database.executescript(dump)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{tmp_path}/mlflow.db")
+    # The manual's step after an upgrade of MLflow.
+    subprocess.run([sys.executable, "-m", "mlflow", "db", "upgrade", uri], check=True)
+    affect.train("lstm", iemocap, tmp_path / "run", ["split.folds=2", "trainer.max_epochs=1"])
+    client = MlflowClient()
+    runs = client.search_runs([client.get_experiment_by_name("iemocap").experiment_id])
+    old = {run.info.run_name: run for run in runs if run.data.params["name"] == "stored"}
+    assert (len(runs), set(old)) == (7, {"stored", "stored fold 1", "stored final model"})
+    assert old["stored"].data.metrics["uar"] == 0.6875
+    assert old["stored fold 1"].data.tags["mlflow.parentRunId"] == old["stored"].info.run_id
+    assert len(client.get_metric_history(old["stored fold 1"].info.run_id, "train_loss")) == 2
