@@ -20,6 +20,8 @@ Clip = tuple[Samples, int]
 
 # From the lowest sample to the highest: less than one step of 16-bit audio.
 SILENT_RANGE = 2.0**-16
+# Channels that correlate this well hold one sound.
+SAME_SOUND = 0.7
 MOST_CHANNELS = 32
 # Of a file that is decoded whole. A timeline has no limit.
 MOST_HOURS = 4
@@ -144,8 +146,12 @@ def _checked(samples: Samples, source: str) -> Samples:
 
 def mix_down(samples: Samples) -> Samples:
     """(samples, channels) -> (samples,)"""
-    channels = samples.shape[1]
-    return samples[:, 0] if channels == 1 else samples @ np.full(channels, 1 / channels, "float32")
+    if samples.shape[1] == 1:
+        return samples[:, 0]
+    # A channel that is wired the wrong way round would cancel the others, so it is turned back.
+    products = samples.T @ samples
+    inverted = products[0] < -SAME_SOUND * np.sqrt(products[0, 0] * products.diagonal())
+    return samples @ (np.where(inverted, -1, 1) / len(products)).astype(np.float32)
 
 
 def segment(recording: Clip, start: float | None, end: float | None) -> Clip:

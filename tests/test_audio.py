@@ -1,6 +1,7 @@
 import av
 import numpy as np
 import pytest
+from recordings import encode
 
 from affect import AffectError
 from affect.audio import decode, from_array, mix_down, resample
@@ -8,15 +9,6 @@ from affect.audio import decode, from_array, mix_down, resample
 
 def tone(rate, hertz=440, seconds=0.5):
     return (0.5 * np.sin(2 * np.pi * hertz * np.arange(int(rate * seconds)) / rate)).astype("f4")
-
-
-def encode(path, codec, rate, channels, layout):
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate, layout=layout)
-        frame = av.AudioFrame.from_ndarray(channels.T.reshape(1, -1).copy(), "flt", layout)
-        frame.sample_rate = rate
-        container.mux(stream.encode(frame) + stream.encode(None))
-    return path
 
 
 @pytest.mark.parametrize(
@@ -46,6 +38,15 @@ def test_channels_are_averaged(tmp_path):
     channels = np.stack([tone(8000), 0 * tone(8000)])
     samples, _ = decode(encode(tmp_path / "a.wav", "pcm_f32le", 8000, channels, "stereo"))
     np.testing.assert_allclose(samples, tone(8000) / 2)
+
+
+def test_an_inverted_channel_does_not_cancel_the_other(tmp_path):
+    for second, expected in [(-tone(8000), tone(8000)), (-tone(8000, 900), None)]:
+        path = encode(
+            tmp_path / "a.wav", "pcm_f32le", 8000, np.stack([tone(8000), second]), "stereo"
+        )
+        expected = (tone(8000) + second) / 2 if expected is None else expected
+        np.testing.assert_allclose(decode(path)[0], expected, atol=1e-6)
 
 
 def test_resampling_keeps_time_and_removes_what_would_alias():

@@ -1,7 +1,6 @@
 """Tables and audio as people save them, data that cannot be split, and input past the limits."""
 
 import csv
-import io
 import json
 import os
 import resource
@@ -18,6 +17,7 @@ import pytest
 import soundfile
 import torch
 from mlflow import MlflowClient
+from recordings import encode
 
 import affect
 from affect import AffectError
@@ -55,14 +55,8 @@ def test_every_saved_form_trains_to_the_clean_tables_predictions(rows, tmp_path)
 
 
 def save(path, samples, codec, rate, layout):
-    with av.open(io.FileIO(path, "w"), "w", path.suffix[1:].replace("m4a", "ipod")) as container:
-        stream = container.add_stream(codec, rate, layout=layout)
-        stream.bit_rate = 128000 * stream.layout.nb_channels
-        doubled = resample(samples, 16000, rate).repeat(stream.layout.nb_channels)
-        frame = av.AudioFrame.from_ndarray(doubled[None], "flt", layout)
-        frame.sample_rate = rate
-        container.mux(stream.encode(frame) + stream.encode(None))
-    return path
+    doubled = np.tile(resample(samples, 16000, rate), (av.AudioLayout(layout).nb_channels, 1))
+    return encode(path, codec, rate, doubled, layout)
 
 
 def test_one_recording_gives_one_answer_in_every_format_and_under_any_name(sentences, tmp_path):

@@ -25,7 +25,7 @@ from affect.storage import write_json
 from affect.windows import Indices
 
 # Raise this when decoding or a feature set changes its output.
-_REVISION = 2
+_REVISION = 3
 _ENTRY = np.dtype([("key", "S32"), ("offset", "<i8"), ("length", "<i8"), ("checksum", "<u4")])
 
 # First row, rows, checksum.

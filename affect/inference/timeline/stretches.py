@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affect.audio import Samples
+from affect.audio import SAME_SOUND, Samples
 from affect.inference.speech import FRAME_SECONDS, SPEECH, STILL_SPEECH, SpeechDetector
 
 # In frames of 32 ms.
@@ -12,8 +12,8 @@ _PAUSE, _SHORTEST, _MARGIN = 12, 8, 1
 # A long stretch ends at a breath. One without any is split where it is least like speech.
 _LONG, _BREATH = 125, 3
 _LONGEST, _SPLIT_WITHIN = 188, 24
-# Channels this alike hold one sound, and those within 3 dB of each other hold it equally.
-_SAME_SOUND, _AS_LOUD = 0.7, 2.0
+# Channels within 3 dB of each other hold a sound equally.
+_AS_LOUD = 2.0
 _LONGEST_DELAY = 0.25
 
 
@@ -125,6 +125,6 @@ def _is_echo(audio: Samples, channel: int, rate: int) -> bool:
         if power > powers[channel] * (1 / _AS_LOUD if other < channel else _AS_LOUD):
             ours, theirs = np.fft.rfft(audio[[channel, other]], size)
             by_delay = np.roll(np.fft.irfft(ours * theirs.conj()), reach)[: 2 * reach]
-            if np.abs(by_delay).max() > _SAME_SOUND * np.sqrt(power * powers[channel]):
+            if np.abs(by_delay).max() > SAME_SOUND * np.sqrt(power * powers[channel]):
                 return True
     return False
