@@ -10,6 +10,7 @@ from pathlib import Path
 
 import affect
 from affect.errors import AffectError
+from affect.processes import collect_garbage_less
 
 _DATA = "a corpus, class subfolders or a table"
 _MODEL = "a run or model folder, or 'shipped'"
@@ -23,6 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if rest:
         arguments.items += rest
+    collect_garbage_less()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()

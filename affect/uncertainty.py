@@ -102,9 +102,12 @@ def _margin_and_p(
     np.add.at(totals[:, 0], (unit, stratum), values)
     np.add.at(totals[:, 1], (unit, stratum), 1)
     # Units that are alike are drawn as one, so the cost does not grow with the clips.
-    kinds = pd.DataFrame(totals.reshape(units, -1)).value_counts().sort_index()
-    draws = np.random.default_rng(0).multinomial(units, kinds.to_numpy() / units, _RESAMPLES)
-    sums, counts = np.split(draws @ kinds.index.to_frame().to_numpy(), 2, axis=1)
+    rows = totals.reshape(units, -1)
+    rows = rows[np.lexsort(rows.T[::-1])]
+    firsts = np.flatnonzero(np.diff(rows, axis=0, prepend=np.nan).any(axis=1))
+    shares = np.diff(firsts, append=units) / units
+    draws = np.random.default_rng(0).multinomial(units, shares, _RESAMPLES)
+    sums, counts = np.split(draws @ rows[firsts], 2, axis=1)
     means = (sums / np.maximum(counts, 1)).sum(axis=1) / (counts > 0).sum(axis=1)
     error = means.std() * np.sqrt(units / (units - 1))
     p = 2 * stdtr(units - 1, -abs(value) / max(error, 1e-12))

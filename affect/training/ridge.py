@@ -5,6 +5,7 @@ never heard them, so the penalty and the calibration are chosen on unheard speak
 speaker is trained on in the end.
 """
 
+from bisect import bisect_left
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -160,16 +161,15 @@ def calibrate(outputs: Tensor, targets: Tensor, weights: Tensor) -> tuple[float,
     """The factor that makes the best logits of `outputs`, and the cross-entropy that is left."""
     # As in Platt (1999): n right answers out of n do not make the next one certain.
     doubt = 1 / (len(targets) + 2)
-    losses = torch.stack(
-        [
-            functional.cross_entropy(
-                scale * outputs, targets, reduction="none", label_smoothing=doubt
-            )
-            @ weights
-            for scale in _SCALES
-        ]
-    )
-    return _SCALES[losses.argmin()].item(), (losses.min() / weights.sum()).item()
+
+    def loss(step: int) -> float:
+        logits = _SCALES[step] * outputs
+        each = functional.cross_entropy(logits, targets, reduction="none", label_smoothing=doubt)
+        return (each @ weights / weights.sum()).item()
+
+    # The loss is convex in the factor, so the best is the first that the next does not beat.
+    best = bisect_left(range(len(_SCALES) - 1), True, key=lambda step: loss(step) <= loss(step + 1))
+    return _SCALES[best].item(), loss(best)
 
 
 def _cholesky(matrix: Tensor, diagonal: float) -> Tensor:

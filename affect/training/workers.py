@@ -1,8 +1,6 @@
 """Where jobs run: in this process, or in worker processes that stay alive between jobs."""
 
 import os
-import threading
-import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
@@ -10,6 +8,7 @@ import torch
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from affect.errors import AffectError
+from affect.processes import start_worker
 from affect.training.hardware import JOBS_PER_GPU, choose_hardware
 from affect.training.job import Job, run_job
 
@@ -60,7 +59,7 @@ def _in_workers(
 
     def start(slot: int) -> ProcessPoolExecutor:
         env = slots[slot] | {"OMP_NUM_THREADS": str(threads)}
-        return ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),), env=env)
+        return ProcessPoolExecutor(1, initializer=start_worker, initargs=(os.getpid(),), env=env)
 
     pools, waiting = [start(slot) for slot in range(len(slots))], iter(jobs)
     running: dict[Future[None], tuple[Job, int]] = {}
@@ -83,14 +82,3 @@ def _in_workers(
     finally:
         for pool in pools:
             pool.shutdown(kill_workers=True)
-
-
-def _end_with(parent: int) -> None:
-    """A worker must not train on after its command was killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,30 @@
+"""Set up the processes that are affect's own: a command, and its workers. Needs no torch."""
+
+import atexit
+import gc
+import os
+import threading
+import time
+
+_OBJECTS_BETWEEN_COLLECTIONS = 30_000
+
+
+def collect_garbage_less() -> None:
+    """torch, Lightning and MLflow make a million objects that live to the end.
+
+    Searching those for garbage would take a second while they load, and two more at exit.
+    """
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
+
+def start_worker(parent: int) -> None:
+    """A worker must not train on after its command was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    collect_garbage_less()
