@@ -4,7 +4,7 @@ import logging
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any, cast
 
@@ -36,7 +36,7 @@ def fit(
         data, network
     )
     # Spawned, since plain DDP would run the caller's whole program again for every device.
-    ddp = DDPStrategy(start_method="spawn", broadcast_buffers=False)
+    ddp = _QuietDDP(start_method="spawn", forward_sync_buffers=False)
     with _quiet_lightning(), TemporaryDirectory() as scratch:
         trainer = Trainer(
             accelerator=hardware.accelerator,
@@ -66,6 +66,14 @@ def fit(
         finally:
             module.teardown("fit")
     return module
+
+
+class _QuietDDP(DDPStrategy):
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Runs first in each spawned process, which then stays quiet to its end."""
+        super().__setstate__(state)
+        self._quiet = ExitStack()
+        self._quiet.enter_context(_quiet_lightning())
 
 
 @contextmanager
