@@ -12,7 +12,7 @@ STUDIES := compare-table2 compare-search iemocap-table1 iemocap-table2 iemocap-t
 COMMANDS := check predict evaluate compare fuse export cache
 BENCHMARKS := $(addprefix benchmark-,peer encoder epoch batch everything scale call)
 SIX_CLASSES := data.classes=anger,disgust,fear,happiness,neutral,sadness
-PEER := .venv-peer
+PEERS := .venv-nkululeko .venv-autrainer
 WITH_DATA = $(if $(DATA),--data "$(DATA)") $(if $(OUT),--out "$(OUT)") $(ARGS)
 
 .PHONY: help install demo test lint emodb accuracy shipped-model cross-corpus dashboard batch
@@ -66,15 +66,17 @@ cross-corpus: $(INSTALLED) ## train on each public corpus, and score on the othe
 
 .NOTPARALLEL:
 benchmark: $(BENCHMARKS) ## every speed comparison; one is benchmark-NAME, after its file in benchmarks/
-benchmark-peer: $(PEER)/.installed
-benchmark-peer: ARGS = $(PEER)/bin/python
+benchmark-peer: $(PEERS:=/.installed)
+benchmark-peer: ARGS = $(PEERS:=/bin/python)
 benchmark-call: CORPUS = ravdess
 $(BENCHMARKS): benchmark-%: $(INSTALLED)
 	@$(BIN)/python benchmarks/$*.py "$(or $(DATA),$$($(AFFECT) download $(or $(CORPUS),emodb)))" $(ARGS)
 
-$(PEER)/.installed:
-	$(PYTHON) -m venv $(PEER)
-	$(PEER)/bin/pip install --quiet nkululeko==1.14.1 torchaudio
+.venv-nkululeko/.installed: PACKAGES = nkululeko==1.14.1 torchaudio
+.venv-autrainer/.installed: PACKAGES = autrainer==0.10.0
+$(PEERS:=/.installed):
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet $(PACKAGES)
 	@touch $@
 
 $(COMMANDS): $(INSTALLED)

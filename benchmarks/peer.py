@@ -1,25 +1,29 @@
-"""Time a whole leave-one-speaker-out run on EmoDB beside nkululeko's, both from an empty cache.
+"""Time affect beside its peers on EmoDB, each from an empty cache.
 
-    python benchmarks/peer.py EMODB PEER_PYTHON
+    python benchmarks/peer.py EMODB NKULULEKO_PYTHON AUTRAINER_PYTHON
 
-PEER_PYTHON has nkululeko. Both encoders' weights are downloaded before anything is timed.
+Beside nkululeko it is a whole leave-one-speaker-out run, with both encoders' weights downloaded
+first. Beside autrainer it is the extraction of features, without either's start-up.
 """
 
 import json
+import os
 import re
 import sys
 from configparser import ConfigParser
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measure import AFFECT, process
+from measure import AFFECT, process, seconds
 
 from affect.corpora import DataConfig, read_corpus
 from affect.features import Pretrained
+from affect.features.extraction import Recordings
 from affect.text_table import align, percent
+from affect.training.experiment import load_experiment
 
 # Our experiment, and the peer's name for the same features. Its classifier is an SVM.
-PAIRS = {"whisper-fast": "whisper", "functionals features.kind=egemaps features.level=clip": "os"}
+PAIRS = {"whisper-fast": "whisper", "egemaps": "os"}
 
 
 def run_peer(python: str, corpus: str, features: str, folder: Path) -> tuple[float, float]:
@@ -41,7 +45,7 @@ def run_peer(python: str, corpus: str, features: str, folder: Path) -> tuple[flo
 
 
 def run_ours(experiment: str, corpus: str, folder: Path) -> tuple[float, float]:
-    command = [*AFFECT, "train", *experiment.split(), "--data", corpus, "split.folds=10"]
+    command = [*AFFECT, "train", experiment, "--data", corpus, "split.folds=10"]
     store = f"sqlite:///{folder}/mlflow.db"
     done = process(
         [*command, "--out", "run"], folder, AFFECT_CACHE=folder, MLFLOW_TRACKING_URI=store
@@ -49,8 +53,20 @@ def run_ours(experiment: str, corpus: str, folder: Path) -> tuple[float, float]:
     return json.loads((folder / "run/metrics.json").read_text())["uar"], done.seconds
 
 
-def main(corpus: str, python: str) -> None:
-    corpus, python = (str(Path(path).absolute()) for path in (corpus, python))
+def extraction(corpus: str, python: str) -> None:
+    manifest, rows = read_corpus(DataConfig(corpus)), [["features", "s", "autrainer s", "faster"]]
+    for kind, experiment in {"mel": "lstm", "raw": "iemocap/raw-classification"}.items():
+        features, times = load_experiment(experiment).features, []
+        for _ in range(3):
+            with TemporaryDirectory() as os.environ["AFFECT_CACHE"]:
+                times.append(seconds(lambda f=features: Recordings(manifest).features(f)))
+        command = [python, Path(__file__).with_name("autrainer_loop.py").absolute(), corpus, kind]
+        ours, theirs = min(times), float(process(command, Path()).output)
+        rows.append([kind, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}x"])
+    print(align(rows))
+
+
+def whole_runs(corpus: str, python: str) -> None:
     Pretrained(encoder="openai/whisper-base").prepare()
     rows = [["experiment", "UAR", "s", "nkululeko UAR", "s", "faster"]]
     for experiment, features in PAIRS.items():
@@ -63,6 +79,8 @@ def main(corpus: str, python: str) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 4:
         sys.exit(__doc__)
-    main(*sys.argv[1:])
+    emodb, nkululeko, autrainer = (str(Path(path).absolute()) for path in sys.argv[1:])
+    extraction(emodb, autrainer)
+    whole_runs(emodb, nkululeko)
