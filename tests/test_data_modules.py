@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+import torch
 
 from affect import AffectError
 from affect.features.cache import CachedClips
 from affect.manifest import build_manifest
 from affect.splits import Fold
+from affect.training.batches import ResidentBatches, WindowNumbers
 from affect.training.data import CompareDataModule, IemocapDataModule
 from affect.training.experiment import load_experiment
 
@@ -67,3 +69,15 @@ def test_neutral_normalisation_equation_3(data_module):
     assert (mean[0], deviation[0]) == (2, 1)
     with pytest.raises(AffectError, match=r"data\.neutral_label"):
         data_module(IemocapDataModule, neutral, "data.neutral_label=calm").statistics()
+
+
+def test_batches_gathered_on_the_device_differ_only_in_their_padding(data_module):
+    data = data_module(IemocapDataModule, "balance.loss_weights=true", "windows.size=16")
+    batches = data.batches(np.array([7, 2, 1, 3]))
+    resident = ResidentBatches(batches, torch.device("cpu"))
+    for chosen, padded in [([0, 5, 18], 16), ([19, 18], 4), ([20, 19], 8)]:
+        expected = batches[np.array(chosen)]
+        found = resident.gather(*WindowNumbers(batches.windows)[np.array(chosen)])
+        assert found.frames.shape[1] == padded
+        unpadded = found._replace(frames=found.frames[:, : expected.lengths.max()])
+        torch.testing.assert_close(unpadded, expected)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 import pandas as pd
 
@@ -79,7 +80,7 @@ def _speakers(corpus: Manifest) -> list[str]:
 
 def speaker_identities(corpus: Manifest) -> list[str]:
     """For each row, a name that is the same in any data set that may hold that person."""
-    return list(map(plain, _speakers(corpus)))
+    return list(map(cache(plain), _speakers(corpus)))
 
 
 def combine(corpora: Sequence[Manifest]) -> Manifest:

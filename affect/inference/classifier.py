@@ -76,15 +76,13 @@ class Classifier(nn.Module):
         return average_windows(torch.cat(logits).cpu()[:, among].softmax(dim=1), clip, len(lengths))
 
     @torch.inference_mode()
-    def attention(self, frames: Frames) -> Frames | None:
+    def attention(self, frames: Frames) -> Frames:
         """A weight for each frame of one clip: the mean over the windows that hold it."""
         windows = cut_windows(np.array([0]), np.array([len(frames)]), self.spec.windows)
         total, count = np.zeros((2, len(frames)), np.float32)
         for start, length in zip(windows.start, windows.length, strict=True):
             window = self.normalise(torch.tensor(frames[None, start : start + length]))
             weights = self.network.attention_weights(window, torch.tensor([length]))
-            if weights is None:
-                return None
             step = np.arange(length) * weights.shape[1] // length
             total[start : start + length] += weights[0].numpy()[step]
             count[start : start + length] += 1

@@ -22,8 +22,7 @@ def overlap(folder: Path, clips: Iterable[str], speakers: Iterable[str]) -> tupl
     """How many of the clips and speakers the model has heard. None if it does not say."""
     try:
         heard = read_json(folder / _FILE)
-        return len(_hashes(clips) & {*heard["clips"]}), len(
-            _hashes(speakers) & {*heard["speakers"]}
-        )
+        known_clips, known_speakers = set(heard["clips"]), set(heard["speakers"])
     except (OSError, ValueError, KeyError, TypeError):
         return None
+    return len(_hashes(clips) & known_clips), len(_hashes(speakers) & known_speakers)

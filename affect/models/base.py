@@ -11,13 +11,12 @@ from torch.nn import functional
 class Network(nn.Module):
     """(frames, lengths) -> logits, ignoring whatever lies in the padding."""
 
-    @property
-    def attends(self) -> bool:
-        return type(self).attention_weights is not Network.attention_weights
+    # Whether it has `attention_weights`.
+    attends = False
 
-    def attention_weights(self, frames: Tensor, lengths: Tensor) -> Tensor | None:
-        """(batch, steps), summing to one over each window. None for a network without attention."""
-        return None
+    def attention_weights(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        """(batch, steps), summing to one over each window."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,7 @@ class AttentionLstm(Network):
         self.attention = (
             AttentionPooling(config.cells, config.attention_size) if config.attention_size else None
         )
+        self.attends = self.attention is not None
         self.head = nn.Sequential(
             nn.Dropout(dropout),
             nn.Linear(config.cells, config.dense_units),
@@ -77,9 +78,8 @@ class AttentionLstm(Network):
         # No packing: the LSTM runs forwards, so padding cannot reach a clip's own states.
         return self.lstm(steps)[0], lengths
 
-    def attention_weights(self, frames: Tensor, lengths: Tensor) -> Tensor | None:
-        if self.attention is None:
-            return None
+    def attention_weights(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        assert self.attention is not None
         return self.attention.weights(*self.encode(frames, lengths))
 
     def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:

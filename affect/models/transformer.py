@@ -157,6 +157,8 @@ def _zero_padding(image: Tensor, lengths: Tensor) -> Tensor:
 
 
 class SelfAttentionModel(Network):
+    attends = True
+
     def __init__(self, config: TransformerConfig, width: int, classes: int, waveform: bool) -> None:
         super().__init__()
         self.frames_per_step = config.frames_per_step

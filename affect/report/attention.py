@@ -50,8 +50,6 @@ def attended_clips(result: Result) -> list[AttendedClip]:
         except AffectError:  # a fusion has no model, and audio may have moved
             continue
         weights = classifier.attention(classifier.spec.features.extract(samples, rate))
-        if weights is None:
-            return []
         columns = np.array_split(weights, min(len(weights), _MOST_COLUMNS))
         heights = np.array([column.mean() for column in columns])
         picture = _spectrogram(_display_bands().extract(samples, rate))

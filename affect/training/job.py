@@ -92,13 +92,9 @@ def _fit_and_predict(job: Job) -> None:
         module.classifier.spec, trained_on=data.manifest.name, needs_speech=job.is_speech
     )
     save_model(module.classifier, job.folder / "model")
-    heard, speakers = (
-        np.append(data.fold.train, data.fold.validation),
-        speaker_identities(data.manifest),
-    )
-    write_heard(
-        job.folder / "model", (data.clips.keys[r] for r in heard), (speakers[r] for r in heard)
-    )
+    heard = np.append(data.fold.train, data.fold.validation)
+    keys, speakers = data.clips.keys, speaker_identities(data.manifest)
+    write_heard(job.folder / "model", (keys[r] for r in heard), (speakers[r] for r in heard))
 
     # On one device however many trained, so each utterance is scored exactly once.
     classifier, clips = module.classifier.to(hardware.accelerator), data.clips

@@ -37,8 +37,9 @@ class ReplayedModule(EmotionModule):
             known[0].replay()
         else:
             self._graphs[len(chosen), steps] = self._step_and_record(chosen, steps), chosen
-        for config in self.trainer.lr_scheduler_configs:
-            config.scheduler.step()
+        schedule: Any = self.lr_schedulers()
+        if schedule:
+            schedule.step()
 
     def teardown(self, stage: str) -> None:
         """Left to the garbage collector, a graph could be freed while the next fit records one."""

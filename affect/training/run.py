@@ -61,9 +61,7 @@ class Planner:
     def __init__(self) -> None:
         self._inspections: dict[DataConfig, Inspection] = {}
         self._splits: dict[tuple[DataConfig, SplitConfig], Split] = {}
-        self._clips: dict[
-            tuple[DataConfig, FeatureSet, int], tuple[CachedClips, str, str, bool]
-        ] = {}
+        self._clips: dict[tuple[DataConfig, FeatureSet, int], tuple[CachedClips, str, str]] = {}
 
     def plan(self, experiment: Experiment) -> Plan:
         experiment = replace(experiment, data=located(experiment.data))
@@ -90,10 +88,10 @@ class Planner:
         if wanted not in self._clips:
             clips = known.recordings.features(experiment.features, experiment.augment.copies)
             digests = data_fingerprint(manifest, clips), table_digest(manifest, clips)
-            self._clips[wanted] = clips, *digests, known.is_speech
+            self._clips[wanted] = clips, *digests
         if experiment.features.normalisation == "speaker":
             split = replace(split, protocol=f"{split.protocol}, {SPEAKER_MEANS}")
-        return Plan(experiment, manifest, split, *self._clips[wanted])
+        return Plan(experiment, manifest, split, *self._clips[wanted], known.is_speech)
 
 
 class Run:
