@@ -175,10 +175,10 @@ def test_two_processes_score_each_utterance_once(rows, write_table, tmp_path):
     settings = ["trainer.devices=2", "trainer.accelerator=cpu", "trainer.max_epochs=3"]
     command = ["train", "compare/lstm1", "--data", write_table(rows), "--out", tmp_path / "run"]
     command = [sys.executable, "-m", "affect", *command, *settings, "trainer.precision=32"]
-    said = subprocess.run(command, check=True, stderr=subprocess.PIPE, text=True).stderr
-    assert [
-        line for line in said.splitlines() if line and "%|" not in line and "warning:" not in line
-    ] == []
+    done = subprocess.run(command, stderr=subprocess.PIPE, text=True)
+    said = [line for line in done.stderr.splitlines() if line and "%|" not in line]
+    assert done.returncode == 0, said
+    assert all(line.startswith("warning:") for line in said), said
     result = Result.load(tmp_path / "run")
     (fold,) = result.metrics["folds"]
     assert result.predictions["file"].tolist() == [r["file"] for r in rows if r["split"] == "test"]

@@ -12,7 +12,7 @@ import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
-from torch.multiprocessing import ProcessRaisedException
+from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
 
 from affect.errors import AffectError
 from affect.training.data import SpeechDataModule
@@ -36,7 +36,7 @@ def fit(
         data, network
     )
     # Spawned, since plain DDP would run the caller's whole program again for every device.
-    ddp = _QuietDDP(start_method="spawn", forward_sync_buffers=False)
+    ddp = _SpawnedDDP(start_method="spawn", forward_sync_buffers=False)
     with _quiet_lightning(), TemporaryDirectory() as scratch:
         trainer = Trainer(
             accelerator=hardware.accelerator,
@@ -63,17 +63,25 @@ def fit(
         except ProcessRaisedException as error:  # holds only the text of a DDP process's traceback
             _, found, message = str(error).rpartition(f"{AffectError.__name__}: ")
             raise AffectError(message.strip()) if found else error from None
+        except ProcessExitedException as error:
+            raise AffectError(f"DDP's {error}, perhaps for lack of memory") from None
         finally:
             module.teardown("fit")
     return module
 
 
-class _QuietDDP(DDPStrategy):
+class _SpawnedDDP(DDPStrategy):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Runs first in each spawned process, which then stays quiet to its end."""
         super().__setstate__(state)
         self._quiet = ExitStack()
         self._quiet.enter_context(_quiet_lightning())
+
+    def teardown(self) -> None:
+        super().teardown()
+        # Lightning closes only NCCL's group. Gloo's threads can abort a process that is exiting.
+        if torch.distributed.is_initialized() and torch.distributed.get_backend() == "gloo":
+            torch.distributed.destroy_process_group()
 
 
 @contextmanager
