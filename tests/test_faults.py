@@ -15,6 +15,8 @@ from affect.cli import main
 from affect.training.module import EmotionModule
 
 RUN = ["split.folds=2", "split.validation=0.3", "trainer.max_epochs=6", "trainer.batch_size=8"]
+# Only a CPU repeats a result to the last bit.
+RUN += ["trainer.accelerator=cpu"]
 # Forked from a server that has done the imports, so that a kill lands in the work.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
