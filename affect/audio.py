@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -42,7 +42,13 @@ _LIVE_OPTIONS = {"probesize": "32", "analyzeduration": "1"}
 
 def decode(path: Path) -> Clip:
     """The first audio stream of a file, its channels averaged, and its sample rate."""
-    blocks = [(mix_down(block), rate) for block, rate in read_blocks(path, MOST_HOURS)]
+    blocks, spreads = [], []
+    for block, rate in read_blocks(path, MOST_HOURS):
+        blocks.append((_mix(block, np.ones(block.shape[1])), rate))
+        spreads.append(_spread(block))
+    # Rare, so reading it again is better than holding every channel of every file.
+    if (signs := _polarities(np.sum(spreads, axis=0))).min() < 0:
+        blocks = [(_mix(block, signs), rate) for block, rate in read_blocks(path)]
     return np.concatenate([block for block, _ in blocks]), blocks[0][1]
 
 
@@ -146,12 +152,23 @@ def _checked(samples: Samples, source: str) -> Samples:
 
 def mix_down(samples: Samples) -> Samples:
     """(samples, channels) -> (samples,)"""
+    return _mix(samples, _polarities(_spread(samples)))
+
+
+def _mix(samples: Samples, signs: NDArray[Any]) -> Samples:
+    return samples[:, 0] if len(signs) == 1 else samples @ (signs / len(signs)).astype(np.float32)
+
+
+def _spread(samples: Samples) -> NDArray[Any]:
+    """The channels' covariance times their length, from some of the samples."""
     if samples.shape[1] == 1:
-        return samples[:, 0]
-    # A channel that is wired the wrong way round would cancel the others, so it is turned back.
-    products = samples.T @ samples
-    inverted = products[0] < -SAME_SOUND * np.sqrt(products[0, 0] * products.diagonal())
-    return samples @ (np.where(inverted, -1, 1) / len(products)).astype(np.float32)
+        return np.ones((1, 1))
+    return np.cov(samples[::7].T, bias=True) * len(samples)
+
+
+def _polarities(spread: NDArray[Any]) -> NDArray[Any]:
+    """A channel that is wired the wrong way round would cancel the first, so it counts as -1."""
+    return np.where(spread[0] < -SAME_SOUND * np.sqrt(spread[0, 0] * spread.diagonal()), -1, 1)
 
 
 def segment(recording: Clip, start: float | None, end: float | None) -> Clip:

@@ -40,13 +40,24 @@ def test_channels_are_averaged(tmp_path):
     np.testing.assert_allclose(samples, tone(8000) / 2)
 
 
-def test_an_inverted_channel_does_not_cancel_the_other(tmp_path):
-    for second, expected in [(-tone(8000), tone(8000)), (-tone(8000, 900), None)]:
-        path = encode(
-            tmp_path / "a.wav", "pcm_f32le", 8000, np.stack([tone(8000), second]), "stereo"
-        )
-        expected = (tone(8000) + second) / 2 if expected is None else expected
-        np.testing.assert_allclose(decode(path)[0], expected, atol=1e-6)
+@pytest.mark.parametrize(
+    ("second", "inverted"),
+    [
+        (-tone(8000, seconds=90), True),
+        (0.9 - tone(8000, seconds=90), True),
+        (tone(8000, seconds=90) - 4, False),
+        (-tone(8000, 900, 90), False),
+        # Like the first for a whole block at a time, but not over the recording.
+        (tone(8000, seconds=90) * np.repeat([-1, 1], 360000), False),
+    ],
+)
+def test_an_inverted_channel_does_not_cancel_the_first(tmp_path, second, inverted):
+    first = tone(8000, seconds=90) + 0.9
+    channels = np.stack([first, second]).astype("f4")
+    expected = (first - second if inverted else first + second) / 2
+    from_file, _ = decode(encode(tmp_path / "a.wav", "pcm_f32le", 8000, channels, "stereo"))
+    for found in (from_file, mix_down(from_array(channels))):
+        np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_resampling_keeps_time_and_removes_what_would_alias():
