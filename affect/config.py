@@ -35,13 +35,13 @@ def shipped(folder: Path) -> dict[str, Path]:
 
 
 def compose(experiment: str | Path, overrides: Iterable[str] = ()) -> Tree:
-    """An experiment's includes, then its own keys, then the overrides, merged in that order."""
+    """An experiment's includes, its own keys, fragments and other overrides, in that order."""
     known = shipped(EXPERIMENTS)
     path = locate(str(experiment), Path(), known)
     own = read_yaml(path)
     name = str(experiment) if str(experiment) in known else path.stem
     tree = _merge(_expand(path), {"name": own.get("name", name)})
-    for override in overrides:
+    for override in sorted(overrides, key=lambda text: not _is_fragment(split_override(text)[0])):
         tree = _merge(tree, _parse_override(override))
     return tree
 
@@ -116,9 +116,13 @@ def split_override(override: str) -> tuple[str, str]:
     return key, text
 
 
+def _is_fragment(key: str) -> bool:
+    return key in {folder.name for folder in FRAGMENTS.iterdir()}
+
+
 def _parse_override(override: str) -> Tree:
     key, text = split_override(override)
-    if key in {folder.name for folder in FRAGMENTS.iterdir()}:
+    if _is_fragment(key):
         known = shipped(FRAGMENTS / key)
         hint = f"{suggestion(text, known)} For one setting, write {key}.KEY=VALUE."
         require(text in known, f"unknown {key} fragment '{text}'. {hint}")

@@ -91,3 +91,9 @@ def test_device_and_precision(monkeypatch, name, asked, gpus, bf16, expected):
     monkeypatch.setattr(hardware, "cpu_has_bf16", lambda: bf16)
     chosen = hardware.choose_hardware(load_experiment(name, [f"trainer.precision={asked}"]))
     assert (chosen.accelerator, chosen.precision) == expected
+
+
+def test_a_fragment_never_undoes_a_setting_that_was_typed():
+    loaded = load_experiment("lstm", ["trainer.batch_size=8", "model.penalty=2", "model=ridge"])
+    assert (loaded.trainer.batch_size, loaded.model.penalty, loaded.epochs) == (8, 2, 1)
+    assert load_experiment("whisper", ["model=attention-lstm"]).epochs == 50

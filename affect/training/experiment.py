@@ -82,6 +82,11 @@ class Experiment(_Top):
     loss: LossConfig
     trainer: TrainerConfig
 
+    @property
+    def epochs(self) -> int:
+        """The most that a fit takes."""
+        return 1 if self.model.solved else self.trainer.max_epochs
+
     def with_data(self, path: str | Path, *more: str | Path) -> "Experiment":
         """Further corpora stay as they are unless `more` names some."""
         joined = os.pathsep.join(map(str, more)) or self.data.more

@@ -2,4 +2,4 @@ model: {kind: ridge}
 # The head holds its training speakers out in turn, so none has to be set aside.
 split: {validation: 0}
 balance: {loss_weights: true}
-trainer: {max_epochs: 1, batch_size: 1024}
+trainer: {batch_size: 1024}
