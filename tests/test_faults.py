@@ -6,12 +6,15 @@ import random
 import resource
 import signal
 import time
+from unittest.mock import Mock
 
 import pytest
+import torch
 from mlflow import MlflowClient
 
 import affect
 from affect.cli import main
+from affect.training.checkpoints import Checkpoints
 from affect.training.module import EmotionModule
 
 RUN = ["split.folds=2", "split.validation=0.3", "trainer.max_epochs=6", "trainer.batch_size=8"]
@@ -149,3 +152,15 @@ def test_two_runs_share_an_empty_cache_and_store(start, undisturbed, tmp_path):
     assert [status(process) for process in [start(tmp_path, out) for out in "ab"]] == [0, 0]
     assert results(tmp_path / "a") == results(tmp_path / "b") == undisturbed[0]
     assert logged(tmp_path) == sorted(undisturbed[1] * 2)
+
+
+def test_a_fit_goes_on_where_it_needs_a_gradient_scaler(tmp_path):
+    """As when it moves from a CPU, or from bf16, to a GPU in fp16."""
+    module, scaler = torch.nn.Linear(1, 1), torch.amp.GradScaler("cpu", init_scale=8)
+    module.on_gpu, module.history = False, []
+    saved = {"parts": [torch.nn.Linear(1, 1).state_dict(), {}], "random": []}
+    with (tmp_path / ".checkpoint").open("wb") as file:
+        torch.save(saved, file)
+    trainer = Mock(optimizers=[], lr_scheduler_configs=[], precision_plugin=scaler)
+    Checkpoints(tmp_path).on_train_batch_start(trainer, module, None, 0)
+    assert (module.weight, scaler.get_scale()) == (saved["parts"][0]["weight"], 8)

@@ -1,8 +1,10 @@
+import gc
 import json
 import os
 import signal
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -256,3 +258,21 @@ def test_sigterm_is_not_taken_for_success(iemocap, tmp_path, monkeypatch, run_cl
 
     monkeypatch.setattr(EmotionModule, "on_train_epoch_start", terminate)
     assert run_cli("train", "lstm", "--data", iemocap, "--out", tmp_path, *QUICK)[0] == 130
+
+
+def test_a_finished_fit_leaves_no_network_behind(iemocap, tmp_path, monkeypatch):
+    fit, networks, alive = job.fit, [], []
+
+    def remember(*given):
+        alive.append(sum(network() is not None for network in networks))
+        module = fit(*given)
+        networks.append(weakref.ref(module.classifier))
+        return module
+
+    monkeypatch.setattr(job, "fit", remember)
+    gc.disable()
+    try:
+        affect.train("lstm", iemocap, tmp_path, QUICK)
+    finally:
+        gc.enable()
+    assert alive == [0, 0, 0]

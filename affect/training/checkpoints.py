@@ -47,7 +47,8 @@ class Checkpoints(Callback):
             generators.append(torch.cuda.default_generators[module.device.index])
         if saved := self._saved:
             for part, state in zip(parts, saved["parts"], strict=True):
-                part.load_state_dict(state)
+                if state:  # only fp16 has a gradient scaler
+                    part.load_state_dict(state)
             # A fit may go on where there is no GPU, or the other way round.
             for generator, states in zip(generators, saved["random"], strict=False):
                 generator.set_state(states[trainer.global_rank].clone())

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -29,9 +30,8 @@ os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
 def fit(
     data: SpeechDataModule, hardware: Hardware, callbacks: Sequence[Callback] = ()
 ) -> EmotionModule:
-    settings, network = data.experiment.trainer, data.experiment.model
+    network, solved = data.experiment.model, data.experiment.model.solved
     torch.manual_seed(data.experiment.seed)
-    solved = network.solved
     module = (RidgeModule if solved else ReplayedModule if data.resident else EmotionModule)(
         data, network
     )
@@ -43,7 +43,7 @@ def fit(
             devices=hardware.devices,
             strategy=ddp if hardware.devices > 1 else "auto",
             precision=cast(Any, hardware.precision),
-            max_epochs=1 if solved else settings.max_epochs,
+            max_epochs=data.experiment.epochs,
             limit_val_batches=None if len(data.fold.validation) and not solved else 0,
             num_sanity_val_steps=0,
             use_distributed_sampler=False,
@@ -61,12 +61,13 @@ def fit(
         except SystemExit:  # how Lightning answers Ctrl-C and SIGTERM, the latter with status 0
             raise KeyboardInterrupt from None
         except ProcessRaisedException as error:  # holds only the text of a DDP process's traceback
-            _, found, message = str(error).rpartition(f"{AffectError.__name__}: ")
+            *found, message = re.split(r"\b(?:AffectError|OSError): ", str(error))
             raise AffectError(message.strip()) if found else error from None
         except ProcessExitedException as error:
             raise AffectError(f"DDP's {error}, perhaps for lack of memory") from None
         finally:
             module.teardown("fit")
+            data.trainer = None  # or the fold's data would keep its network alive
     return module
 
 

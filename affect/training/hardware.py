@@ -45,8 +45,9 @@ def choose_hardware(experiment: Experiment) -> Hardware:
 
 def frames_stay_on_gpu(experiment: Experiment, size: int) -> bool:
     """Whether a fit on `size` bytes of frames keeps them there. One pass would gain nothing."""
-    hardware = choose_hardware(experiment)
-    if (hardware.accelerator, hardware.devices) != ("cuda", 1) or experiment.model.solved:
+    settings = experiment.trainer
+    on_gpu = settings.accelerator in ("auto", "cuda") and torch.cuda.is_available()
+    if not on_gpu or settings.devices > 1 or experiment.model.solved:
         return False
     return bool(size <= torch.cuda.get_device_properties().total_memory / (2 * JOBS_PER_GPU))
 

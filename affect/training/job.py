@@ -1,5 +1,6 @@
 """One fit, as a unit of work that any process can do. It reports through its folder alone."""
 
+import gc
 import json
 import shutil
 import time
@@ -39,7 +40,7 @@ class Job:
 
     @property
     def epochs(self) -> int:
-        return self.data.experiment.trainer.max_epochs
+        return self.data.experiment.epochs
 
     @property
     def frames_per_epoch(self) -> int:
@@ -81,6 +82,8 @@ def run_job(job: Job, threads: int) -> None:
                 _fit_and_predict(job)
     finally:
         torch.set_num_threads(all_threads)
+        # Lightning's objects hold each other, and are too few to start a collection themselves.
+        gc.collect(1)
 
 
 def _fit_and_predict(job: Job) -> None:
