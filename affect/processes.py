@@ -10,7 +10,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 30_000
 
 
 def collect_garbage_less() -> None:
-    """torch, Lightning and MLflow make a million objects that live to the end.
+    """torch, Lightning and MLflow make 600,000 objects that live to the end.
 
     Searching those for garbage would take a second while they load, and two more at exit.
     """

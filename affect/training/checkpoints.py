@@ -14,7 +14,7 @@ from pytorch_lightning import Callback, Trainer
 from affect.storage import replacing, write_text
 
 EPOCHS = "epochs.jsonl"
-# On a GPU, saving can take as long as an epoch.
+# A GPU may finish many epochs in a second, and would wait for each save.
 _GPU_SECONDS_BETWEEN_SAVES = 1.0
 
 
