@@ -61,7 +61,6 @@ def read_blocks(source: Path | BinaryIO, most_hours: float = np.inf) -> Iterator
             str(source.absolute()) if isinstance(source, Path) else source,
             "r",
             container_options=_FFMPEG_OPTIONS | (_LIVE_OPTIONS if live else {}),
-            metadata_errors="ignore",
         ) as container:
             if not container.streams.audio:
                 raise AffectError(f"{name}: the file has no audio stream")

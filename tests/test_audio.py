@@ -34,6 +34,13 @@ def test_formats_give_the_same_tone(tmp_path, name, codec, rate, layout):
     assert middle.std() == pytest.approx(0.5 / np.sqrt(2), rel=0.06)
 
 
+def test_tags_in_an_old_encoding_do_no_harm(tmp_path):
+    clean = encode(tmp_path / "a.wav", "pcm_s16le", 8000, tone(8000)[None], "mono")
+    assert b"Lavf" in clean.read_bytes()
+    (tmp_path / "b.wav").write_bytes(clean.read_bytes().replace(b"Lavf", "Töne".encode("cp1252")))
+    np.testing.assert_array_equal(decode(tmp_path / "b.wav")[0], decode(clean)[0])
+
+
 def test_channels_are_averaged(tmp_path):
     channels = np.stack([tone(8000), 0 * tone(8000)])
     samples, _ = decode(encode(tmp_path / "a.wav", "pcm_f32le", 8000, channels, "stereo"))

@@ -103,6 +103,14 @@ def test_the_cache_is_keyed_by_content_and_settings(clips, tmp_path, monkeypatch
     assert_fresh(moved, Mel(normalisation="neutral"))
 
 
+def test_another_decoder_does_not_share_the_cache(clips, monkeypatch):
+    files = set()
+    for release in ("19.2", "19.3"):
+        monkeypatch.setattr("affect.features.cache.version", {"av": release}.get)
+        files.add(Recordings(clips).features(Mel()).file)
+    assert len(files) == 2
+
+
 @pytest.mark.parametrize(
     "damage", ["cut short", "killed writer", "no frames", "bad index", "one bit"]
 )

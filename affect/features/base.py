@@ -22,7 +22,7 @@ class FeatureSet:
 
     # Terms that pass on to a model trained on these features.
     licence_notice: ClassVar[str] = ""
-    # Packages whose version may change the frames.
+    # Packages besides the decoder whose version may change the frames.
     packages: ClassVar[tuple[str, ...]] = ()
     # What eq. 4's mean and deviation run over: time, for each coefficient.
     signal_axes: ClassVar[tuple[int, ...]] = (0,)

@@ -59,7 +59,7 @@ class CachedClips:
 
 class FeatureCache:
     def __init__(self, features: FeatureSet) -> None:
-        versions = [version(package) for package in features.packages]
+        versions = [version(package) for package in ("av", *features.packages)]
         identity = json.dumps([_REVISION, features.identity(), versions], sort_keys=True)
         folder = (
             cache_root() / f"{features.kind}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"

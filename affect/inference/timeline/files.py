@@ -93,7 +93,7 @@ def _mp3_as_base64(path: Path) -> Iterator[str]:
         with av.open(file, "w", "mp3") as container:
             fastest = {"compression_level": "9"}
             stream = container.add_stream("libmp3lame", _MP3_RATE, fastest, layout="mono")
-            stream.bit_rate = _MP3_BIT_RATE
+            stream.codec_context.bit_rate = _MP3_BIT_RATE
             for block, rate in read_blocks(path):
                 container.mux(stream.encode(mono_frame(mix_down(block).clip(-1, 1), rate)))
             container.mux(stream.encode(None))
