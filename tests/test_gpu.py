@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import transformers
 
 import affect
 from affect.audio import decode
@@ -77,3 +78,26 @@ def test_whisper_hears_what_it_does_on_the_cpu(rows, precision, error, level):
     exact = replace(features, precision="32", accelerator="cpu").extract_all(clips)
     for found, expected in zip(features.extract_all(clips), exact, strict=True):
         assert np.linalg.norm(found - expected) < error * np.linalg.norm(expected)
+
+
+def test_the_ridge_head_predicts_as_on_the_cpu(iemocap, tmp_path):
+    settings = ["split.folds=2", "model=ridge", "augment.copies=1", "model.invariance=1"]
+    on_gpu, on_cpu = (
+        affect.train(
+            "functionals", iemocap, tmp_path / device, [*settings, f"trainer.accelerator={device}"]
+        ).predictions.filter(like="p_")
+        for device in ("cuda", "cpu")
+    )
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=0.01)
+
+
+def test_wav2vec2_hears_what_it_does_on_the_cpu(rows, tmp_path):
+    torch.manual_seed(0)
+    transformers.Wav2Vec2Model(transformers.Wav2Vec2Config(num_hidden_layers=3)).save_pretrained(
+        tmp_path
+    )
+    clips = [decode(Path(row["file"])) for row in rows[:4]]
+    features = Pretrained(encoder=str(tmp_path))
+    exact = replace(features, precision="32", accelerator="cpu").extract_all(clips)
+    for found, expected in zip(features.extract_all(clips), exact, strict=True):
+        assert np.linalg.norm(found - expected) < 0.01 * np.linalg.norm(expected)
