@@ -23,6 +23,12 @@ def losses(result):
     return [epoch["train_loss"] for epoch in result.metrics["folds"][0]["epochs"]]
 
 
+def assert_as_on_the_cpu(features, clips, error):
+    exact = replace(features, precision="32", accelerator="cpu").extract_all(clips)
+    for found, expected in zip(features.extract_all(clips), exact, strict=True):
+        assert np.linalg.norm(found - expected) < error * np.linalg.norm(expected)
+
+
 @pytest.mark.parametrize("resident", [True, False])
 @pytest.mark.parametrize("precision", ["32", "16-mixed", "bf16-mixed"])
 @pytest.mark.parametrize(
@@ -75,9 +81,7 @@ def test_whisper_hears_what_it_does_on_the_cpu(rows, precision, error, level):
     clips.append((np.resize(clips[0][0], 40 * clips[0][1]), clips[0][1]))
     features = Pretrained(encoder="openai/whisper-base", level=level, precision=precision)
     features = replace(features, skip_silence=True, equal_loudness=True, noise_floor=20)
-    exact = replace(features, precision="32", accelerator="cpu").extract_all(clips)
-    for found, expected in zip(features.extract_all(clips), exact, strict=True):
-        assert np.linalg.norm(found - expected) < error * np.linalg.norm(expected)
+    assert_as_on_the_cpu(features, clips, error)
 
 
 def test_the_ridge_head_predicts_as_on_the_cpu(iemocap, tmp_path):
@@ -97,7 +101,4 @@ def test_wav2vec2_hears_what_it_does_on_the_cpu(rows, tmp_path):
         tmp_path
     )
     clips = [decode(Path(row["file"])) for row in rows[:4]]
-    features = Pretrained(encoder=str(tmp_path))
-    exact = replace(features, precision="32", accelerator="cpu").extract_all(clips)
-    for found, expected in zip(features.extract_all(clips), exact, strict=True):
-        assert np.linalg.norm(found - expected) < 0.01 * np.linalg.norm(expected)
+    assert_as_on_the_cpu(Pretrained(encoder=str(tmp_path)), clips, 0.01)
