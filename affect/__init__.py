@@ -18,13 +18,23 @@ __all__ = ["AffectError", "evaluate", "export", "load", "train"]
 
 Location = str | os.PathLike[str]
 
+# Each library reads its switch when it is imported.
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-def load(model: Location | None = None, precision: str | None = None) -> Predictor:
-    """A run folder's model, or the shipped one. `precision` is that of a pretrained encoder."""
+
+def load(
+    model: Location | None = None, precision: str | None = None, device: str = "auto"
+) -> Predictor:
+    """A run folder's model, or the shipped one.
+
+    `precision` and `device` (auto, cpu or cuda) are those of a pretrained encoder.
+    """
     from affect.inference.model_folder import load_model, locate_model
     from affect.inference.predictor import Predictor
 
-    return Predictor(load_model(locate_model(model), precision))
+    return Predictor(load_model(locate_model(model), precision, device))
 
 
 def train(
@@ -52,6 +62,7 @@ def evaluate(
     out: Location | None = None,
     overrides: Iterable[str] = (),
     telephone: bool = False,
+    device: str = "auto",
 ) -> Result:
     """Score a saved model, or with None the shipped one, as `affect evaluate` does."""
     from affect import evaluation
@@ -59,7 +70,7 @@ def evaluate(
     from affect.training.experiment import data_settings
 
     settings = data_settings(overrides, ["data"]).with_data(*_paths(data)).data
-    return evaluation.evaluate(locate_model(model), settings, _folder(out), telephone)
+    return evaluation.evaluate(locate_model(model), settings, _folder(out), telephone, device)
 
 
 def export(model: Location | None, file: Location) -> None:
@@ -67,7 +78,7 @@ def export(model: Location | None, file: Location) -> None:
     from affect.inference.model_folder import load_model, locate_model
     from affect.onnx_export import write_onnx
 
-    write_onnx(load_model(locate_model(model), "32"), Path(file).expanduser())
+    write_onnx(load_model(locate_model(model), "32", "cpu"), Path(file).expanduser())
 
 
 def _paths(data: Location | Sequence[Location]) -> list[str]:

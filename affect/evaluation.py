@@ -25,10 +25,12 @@ from affect.training.run import default_folder, refuse_foreign_folder
 log = logging.getLogger(__name__)
 
 
-def evaluate(model: Path, data: DataConfig, out: Path | None, telephone: bool) -> Result:
+def evaluate(
+    model: Path, data: DataConfig, out: Path | None, telephone: bool, device: str
+) -> Result:
     if out:
         refuse_foreign_folder(out)
-    classifier = load_model(model)
+    classifier = load_model(model, device=device)
     spec, name = classifier.spec, _name(model)
     manifest = _shared_part(read_corpus(data), spec.classes)
     if spec.features.normalisation == "speaker":

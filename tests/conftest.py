@@ -6,7 +6,6 @@ import subprocess
 import numpy as np
 import pytest
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
 
 import affect
 from affect.audio import decode, resample
@@ -26,7 +25,6 @@ def private_folders(tmp_path_factory):
         patch.setenv("AFFECT_CACHE", str(home / "cache"))
         patch.setenv("AFFECT_DATA", str(home / "data"))
         patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{home}/mlruns/mlflow.db")
-        patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
         patch.chdir(home)
         yield home
 
@@ -83,6 +81,8 @@ def program():
 
 @pytest.fixture
 def page(program):
+    from playwright.sync_api import sync_playwright  # not needed where only the GPU tests run
+
     flags = ["--disable-background-networking", "--disable-component-update"]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=flags)

@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
@@ -40,8 +41,12 @@ def model_inside(folder: Path) -> Path:
     return folder / "model" if (folder / "model" / SPEC).is_file() else folder
 
 
-def load_model(folder: Path, precision: str | None = None) -> Classifier:
-    """`folder` is a model folder, or a run folder that holds one. `precision` is its encoder's."""
+def load_model(folder: Path, precision: str | None = None, device: str = "auto") -> Classifier:
+    """`folder` is a model folder, or a run folder that holds one.
+
+    `precision` and `device` are its encoder's. Where it was trained does not decide the device.
+    """
+    require(device in ("auto", "cpu", "cuda"), f"the device is auto, cpu or cuda, not '{device}'")
     folder = model_inside(folder)
     require(
         (folder / SPEC).is_file(),
@@ -61,8 +66,9 @@ def load_model(folder: Path, precision: str | None = None) -> Classifier:
             trained_on=str(described.get("trained_on", "")),
             needs_speech=bool(described.get("needs_speech")),
         )
-        if precision and isinstance(spec.features, Pretrained):
-            spec = replace(spec, features=replace(spec.features, precision=precision))
+        if isinstance(features := spec.features, Pretrained):
+            chosen: dict[str, Any] = {"precision": precision or features.precision}
+            spec = replace(spec, features=replace(features, accelerator=device, **chosen))
         classifier = Classifier(spec)
         weights = load_file(folder / WEIGHTS)
         require(all(w.isfinite().all() for w in weights.values()), "its weights are damaged")

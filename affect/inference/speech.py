@@ -49,7 +49,6 @@ def has_speech(samples: Samples, rate: int) -> bool:
 def _session() -> Any:
     import onnxruntime
 
-    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     # By its file, because importing silero_vad would leave torch with one thread.
