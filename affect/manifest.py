@@ -15,16 +15,23 @@ VOTES = "votes_"
 TRAIN, DEVEL, TEST = "train", "devel", "test"
 UNLABELLED = -1
 
-_DEFAULTS = {"start": np.nan, "end": np.nan, "label": "", "speaker": "", "fold": "", "split": ""}
+# The columns that say which audio a row is.
+CLIP_COLUMNS = ("path", "channel", "start", "end")
+
+_DEFAULTS = {
+    **dict.fromkeys(["channel", "start", "end"], np.nan),
+    **dict.fromkeys(["label", "speaker", "group", "fold", "split"], ""),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Manifest:
     """A row per utterance.
 
-    Columns: `file` (as given), `path` (absolute), `start` and `end` (seconds, NaN for the file's
-    own), `label`, `speaker`, `fold` and `split` (empty where unknown), then `votes_<category>`
-    and any others, which describe the utterance.
+    Columns: `file` (as given), `path` (absolute), `channel` (from 0, NaN for the mix of all),
+    `start` and `end` (seconds, NaN for the file's own), `label`, `speaker`, `group`, `fold` and
+    `split` (empty where unknown), then `votes_<category>` and any others, which describe the
+    utterance. The rows of a `group`, like those of a speaker, stay on one side of a split.
     """
 
     name: str

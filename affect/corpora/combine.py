@@ -9,7 +9,7 @@ import pandas as pd
 from affect.config import require
 from affect.corpora.table import plain, usual_spellings
 from affect.errors import suggestion
-from affect.manifest import VOTES, Manifest
+from affect.manifest import CLIP_COLUMNS, VOTES, Manifest
 
 _SYNONYMS = {
     "anger": ("angry", "ang"),
@@ -98,7 +98,7 @@ def combine(corpora: Sequence[Manifest]) -> Manifest:
             usual |= dict(zip(map(plain, corpus.column("speaker")), _speakers(corpus), strict=True))
     table["speaker"] = [usual.get(plain(speaker), "") for speaker in table["speaker"]]
     require(
-        not table.duplicated(["path", "start", "end"]).any(),
+        not table.duplicated(list(CLIP_COLUMNS)).any(),
         "the data sets share clips: give each corpus once",
     )
     for column in ("speaker", "fold", "split"):

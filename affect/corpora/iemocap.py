@@ -85,6 +85,7 @@ def _row(turn: _Turn, session: Path, config: DataConfig) -> dict[str, Any]:
         "file": f"{session.as_posix()}/sentences/wav/{line['dialog']}/{line['turn']}.wav",
         "label": names[word],
         "speaker": line["session"] + line["sex"],
+        "group": line["session"],
         "session": line["session"],
         "sex": "female" if line["sex"] == "F" else "male",
         "style": "improvised" if line["style"] == "impro" else "scripted",

@@ -75,5 +75,6 @@ def as_iemocap(crema_d: Manifest) -> Manifest:
     sex = dict(zip(table["speaker"], table["sex"], strict=True))
     speakers = sorted(fixed_shuffle(sex), key=sex.__getitem__)
     sessions = {speaker: str(n % _SESSIONS + 1) for n, speaker in enumerate(speakers)}
-    table = table.assign(session=table["speaker"].map(sessions))
+    session = table["speaker"].map(sessions)
+    table = table.assign(group=session, session=session)
     return Manifest("crema-d-as-iemocap", "iemocap", IEMOCAP_CLASSES, table)

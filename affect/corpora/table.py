@@ -56,7 +56,7 @@ def read_table(path: Path, config: DataConfig) -> Manifest:
     for number, row in rows.items():
         try:
             parsed.append(_parse(row, spellings))
-            clip = tuple(row.get(column, "") for column in ("file", "start", "end"))
+            clip = tuple(row.get(column, "") for column in ("file", "channel", "start", "end"))
             if first_rows.setdefault(clip, number) != number:
                 raise AffectError(f"repeats the clip of row {first_rows[clip]}")
         except AffectError as error:
@@ -117,6 +117,7 @@ def _parse(row: dict[str, str], spellings: dict[str, dict[str, str]]) -> dict[st
         blind = column == "label" and parsed.get("split") == TEST
         if not parsed[column] and (usual or column == "label") and not blind:
             raise AffectError(f"the {column} is empty")
+    parsed["channel"] = _number(row, "channel")
     parsed["start"], parsed["end"] = _number(row, "start"), _number(row, "end")
     if parsed["end"] <= (0 if math.isnan(parsed["start"]) else parsed["start"]):
         raise AffectError(f"end {row['end']} is not after the start")
