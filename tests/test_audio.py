@@ -106,4 +106,4 @@ def test_a_damaged_packet_costs_only_itself(tmp_path, caplog):
     path = encode(tmp_path / "a.mp3", "libmp3lame", 16000, tone(16000, seconds=9)[None], "mono")
     np.memmap(path, np.uint8, "r+")[9000:9400] = 0
     assert len(decode(path)[0]) == pytest.approx(9 * 16000, rel=0.03)
-    assert "a.mp3: skipped" in caplog.text
+    assert "a.mp3: audio with damaged parts" in caplog.text

@@ -1,0 +1,42 @@
+"""Any recording or array -> float32 samples at a chosen rate. Nothing here imports torch."""
+
+from affect.audio.arrays import (
+    MOST_CHANNELS,
+    SILENT_RANGE,
+    Clip,
+    Samples,
+    as_array,
+    as_floats,
+    checked_rate,
+    from_array,
+    segment,
+)
+from affect.audio.channels import SAME_SOUND, mix_down
+from affect.audio.clips import MOST_HOURS, decode
+from affect.audio.flaws import Flaw
+from affect.audio.resampling import Resampler, mono_frame, resample
+from affect.audio.sources import Audio, AudioLike, open_audio, read_blocks
+
+__all__ = [
+    "MOST_CHANNELS",
+    "MOST_HOURS",
+    "SAME_SOUND",
+    "SILENT_RANGE",
+    "Audio",
+    "AudioLike",
+    "Clip",
+    "Flaw",
+    "Resampler",
+    "Samples",
+    "as_array",
+    "as_floats",
+    "checked_rate",
+    "decode",
+    "from_array",
+    "mix_down",
+    "mono_frame",
+    "open_audio",
+    "read_blocks",
+    "resample",
+    "segment",
+]
