@@ -1,8 +1,15 @@
-"""Which number format a device computes in fastest."""
+"""Which device to compute on, and the number format that is fastest there."""
+
+import logging
+import re
+import warnings
+from functools import cache
 
 import torch
 
 from affect.config import require
+
+log = logging.getLogger(__name__)
 
 PRECISIONS = {
     "auto": "auto",
@@ -10,6 +17,47 @@ PRECISIONS = {
     **dict.fromkeys(["16", "16-mixed"], "16-mixed"),
     **dict.fromkeys(["bf16", "bf16-mixed"], "bf16-mixed"),
 }
+
+
+def choose_device(asked: str) -> str:
+    """auto, cpu or cuda -> cpu or cuda, for training and encoders alike."""
+    if asked == "auto":
+        return _best_device()
+    if asked == "cuda":
+        problem = _cuda_problem()
+        require(not problem, f"CUDA was asked for, but {problem}, or ask for cpu.")
+    return asked
+
+
+@cache
+def _best_device() -> str:
+    if not torch.cuda.device_count():
+        return "cpu"
+    if problem := _cuda_problem():
+        log.warning("Using the CPU, as %s.", problem)
+        return "cpu"
+    return "cuda"
+
+
+@cache
+def _cuda_problem() -> str:
+    """Why CUDA cannot be used and what to do, or nothing.
+
+    Only running a kernel tells: torch counts cards whose driver is too old, and calls a card
+    available that its build has no kernels for.
+    """
+    if not torch.cuda.device_count():
+        return f"torch {torch.__version__} finds no CUDA device. Check nvidia-smi and torch's build"
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they repeat the error at length
+            torch.ones(1, device="cuda").cpu()
+    except RuntimeError as error:
+        cause = re.split(r"\n|\. ", str(error).strip())[0].rstrip(".")
+        return (
+            f"torch {torch.__version__} cannot use this GPU: {cause}. "
+            "Free the card, update its driver, or install a torch build that suits both"
+        )
+    return ""
 
 
 def check_precision(key: str, value: str) -> None:

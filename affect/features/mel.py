@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from affect.config import require
 from affect.features.base import FeatureSet
+from affect.features.torchaudio_import import load_torchaudio
 
 MAGNITUDE_FLOOR = 1e-8
 
@@ -49,11 +50,11 @@ class Mel(FeatureSet):
 
     @cached_property
     def _filters(self) -> Tensor:
-        from torchaudio.functional import melscale_fbanks
-
         with warnings.catch_warnings(action="ignore"):  # an empty band is an error, above
             bins, top = self._frame // 2 + 1, self.sample_rate / 2
-            return torch.as_tensor(melscale_fbanks(bins, 0, top, self.bands, self.sample_rate))
+            return load_torchaudio().functional.melscale_fbanks(
+                bins, 0, top, self.bands, self.sample_rate
+            )
 
     @cached_property
     def _window(self) -> Tensor:

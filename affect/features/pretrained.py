@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import tee
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from affect.features.checkpoint import Checkpoint, find_checkpoint
 from affect.features.encoding import Encoding, pink_noise
 from affect.features.wav2vec2_encoder import Wav2vec2Encoder
 from affect.features.whisper_encoder import load_whisper
-from affect.precision import check_precision, encoder_dtype
+from affect.precision import check_precision, choose_device, encoder_dtype
 
 _FILES_PER_GPU_TASK = 200
 _MOST_AUTO_LAYERS = 4
@@ -36,7 +37,7 @@ class Pretrained(FeatureSet):
     equal_loudness: bool = False
     noise_floor: float | None = None
     precision: str = "auto"
-    accelerator: Literal["auto", "cpu"] = "auto"
+    accelerator: Literal["auto", "cpu", "cuda"] = "auto"
 
     def __post_init__(self) -> None:
         check_precision("features.precision", self.precision)
@@ -72,7 +73,7 @@ class Pretrained(FeatureSet):
 
     @property
     def device(self) -> str:
-        return "cuda" if self.accelerator == "auto" and torch.cuda.is_available() else "cpu"
+        return choose_device(self.accelerator)
 
     @property
     def files_per_task(self) -> int:
@@ -100,8 +101,19 @@ class Pretrained(FeatureSet):
         return self._encoding().one(samples)
 
     def compute_all(self, clips: Iterable[Samples]) -> Iterator[Frames]:
+        clips, again = tee(clips)
         each = self._encoding().each(torch.from_numpy(clip.copy()) for clip in clips)
-        return (frames.numpy() for frames in each)
+        for frames, clip in zip(map(Tensor.numpy, each), again, strict=True):
+            yield frames if np.isfinite(frames).all() else self._redo_in_fp32(clip)
+
+    def _redo_in_fp32(self, clip: Samples) -> Frames:
+        """Some encoders' activations overflow fp16."""
+        require(
+            encoder_dtype(self.precision, self.device) != torch.float32,
+            f"the encoder {self.encoder} gives values that are not finite, even in fp32. "
+            "Check its weights, or choose another features.encoder.",
+        )
+        return next(replace(self, precision="32").compute_all([clip]))
 
     def _encoding(self) -> Encoding:
         levelling = (self.skip_silence, self.equal_loudness, self.noise_floor)

@@ -10,6 +10,7 @@ from torch.nn import functional
 from affect.config import require
 from affect.errors import AffectError
 from affect.features.checkpoint import Checkpoint
+from affect.features.torchaudio_import import load_torchaudio
 from affect.features.whisper_encoder import SAMPLES_PER_TOKEN, Stack
 from affect.storage import read_json
 
@@ -24,6 +25,7 @@ class Wav2vec2Encoder(nn.Module):
         super().__init__()
         # Otherwise transformers asks the Hub to convert checkpoints that lack safetensors.
         os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
+        load_torchaudio()  # transformers imports it too
         try:
             from transformers import AutoModel, logging
         except ImportError:

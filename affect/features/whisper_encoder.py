@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from affect.errors import AffectError
 from affect.features.checkpoint import Checkpoint
+from affect.features.torchaudio_import import load_torchaudio
 
 SAMPLES_PER_TOKEN = 320
 POSITIONS = 1500
@@ -187,6 +188,5 @@ def _layer_norm(weight: Tensor, bias: Tensor, dtype: torch.dtype) -> nn.Module:
 
 
 def _mel_filters(bands: int) -> Tensor:
-    from torchaudio.functional import melscale_fbanks
-
-    return melscale_fbanks(_FFT // 2 + 1, 0, 8000, bands, 16000, "slaney", "slaney")
+    filterbank = load_torchaudio().functional.melscale_fbanks
+    return filterbank(_FFT // 2 + 1, 0, 8000, bands, 16000, "slaney", "slaney")

@@ -99,10 +99,11 @@ class Experiment(_Top):
     def pinned(self) -> "Experiment":
         """With an encoder's revision and layers spelt out, and the trainer's hardware passed on."""
         features, trainer = self.features.pinned(), self.trainer
-        if isinstance(features, Pretrained) and features.precision == "auto":
-            features = replace(features, precision=trainer.precision)
-        if isinstance(features, Pretrained) and trainer.accelerator == "cpu":
-            features = replace(features, accelerator="cpu")
+        if isinstance(features, Pretrained):
+            if features.precision == "auto":
+                features = replace(features, precision=trainer.precision)
+            if features.accelerator == "auto" and trainer.accelerator == "cpu":
+                features = replace(features, accelerator="cpu")
         return replace(self, features=features)
 
     def to_yaml(self) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from affect.config import require
-from affect.precision import PRECISIONS, cpu_has_bf16
+from affect.precision import PRECISIONS, choose_device, cpu_has_bf16
 from affect.training.experiment import Experiment
 
 log = logging.getLogger(__name__)
@@ -26,14 +26,12 @@ class Hardware:
 
 def choose_hardware(experiment: Experiment) -> Hardware:
     settings = experiment.trainer
+    accelerator = _accelerator(settings.accelerator)
     available = {
         "cuda": torch.cuda.device_count(),
         "mps": int(torch.backends.mps.is_available()),
         "cpu": settings.devices,
     }
-    accelerator: str = settings.accelerator
-    if accelerator == "auto":
-        accelerator = next(name for name, count in available.items() if count)
     require(
         settings.devices <= available[accelerator],
         f"trainer.devices={settings.devices}, but this machine has {available[accelerator]} "
@@ -46,10 +44,17 @@ def choose_hardware(experiment: Experiment) -> Hardware:
 def frames_stay_on_gpu(experiment: Experiment, size: int) -> bool:
     """Whether a fit on `size` bytes of frames keeps them there. One pass would gain nothing."""
     settings = experiment.trainer
-    on_gpu = settings.accelerator in ("auto", "cuda") and torch.cuda.is_available()
-    if not on_gpu or settings.devices > 1 or experiment.model.solved:
+    if settings.devices > 1 or experiment.model.solved:
+        return False
+    if _accelerator(settings.accelerator) != "cuda":
         return False
     return bool(size <= torch.cuda.get_device_properties().total_memory / (2 * JOBS_PER_GPU))
+
+
+def _accelerator(asked: str) -> str:
+    if asked == "mps" or (asked == "auto" and torch.backends.mps.is_available()):
+        return "mps"
+    return choose_device(asked)
 
 
 def _precision(accelerator: str, asked: str, experiment: Experiment) -> str:

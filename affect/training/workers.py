@@ -29,7 +29,8 @@ def threads_per_job(jobs: int) -> int:
 
 def run_locally(jobs: Sequence[Job], threads: int) -> Generator[Outcome, None, None]:
     hardware = [choose_hardware(job.data.experiment) for job in jobs]
-    slots: list[dict[str, str]] = [{}] * (torch.get_num_threads() // threads)
+    # Workers on the CPU see no GPU, or each would say again why it cannot be used.
+    slots = [{"CUDA_VISIBLE_DEVICES": ""}] * (torch.get_num_threads() // threads)
     if any(chosen.accelerator == "cuda" for chosen in hardware):
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         gpus = visible.split(",") if visible else map(str, range(torch.cuda.device_count()))
