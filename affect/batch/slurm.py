@@ -1,9 +1,11 @@
 """Run a batch's jobs as a Slurm array. Nodes write to the jobs' folders and never to MLflow."""
 
+import os
 import shutil
 import subprocess
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,6 +20,8 @@ _POLL_SECONDS = 1.0
 _QUEUE_POLL_SECONDS = 15.0
 # Slurm's default MaxArraySize is 1001.
 _JOBS_PER_ARRAY = 1000
+# Prefixes of the variables that say how to reach the cluster, and of the user's sbatch defaults.
+_NOT_THE_ALLOCATIONS = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SLURM_SACK_", "SBATCH_")
 
 
 @dataclass(frozen=True)
@@ -63,9 +67,7 @@ class SlurmExecutor:
                         yield job, None if job.done else AffectError(failure)
         finally:
             if waiting:
-                subprocess.run(
-                    ["scancel", *(task.job_id for task in waiting.values())], check=False
-                )
+                _ask_slurm("scancel", *(task.job_id for task in waiting.values()))
 
     def _submit(self, jobs: Sequence[Job], threads: int) -> list[Any]:
         import submitit
@@ -84,15 +86,38 @@ class SlurmExecutor:
         }
         executor.update_parameters(**{key: v for key, v in options.items() if v is not None})
         try:
-            return executor.map_array(run_job, jobs, [threads] * len(jobs))
+            with _outside_the_allocation():
+                return executor.map_array(run_job, jobs, [threads] * len(jobs))
         except submitit.core.utils.FailedJobError as error:
             raise AffectError(f"Slurm refused the jobs: {str(error).strip()}") from None
 
 
+@contextmanager
+def _outside_the_allocation() -> Iterator[None]:
+    """Hide the variables of the job that this command runs in, which new jobs would inherit."""
+    from submitit.helpers import clean_env
+
+    if "SLURM_JOB_ID" not in os.environ:
+        yield
+        return
+    kept = {name: os.environ[name] for name in os.environ if name.startswith(_NOT_THE_ALLOCATIONS)}
+    with clean_env(extra_names=["CUDA_VISIBLE_DEVICES"]):
+        os.environ.update(kept)
+        yield
+
+
+def _ask_slurm(program: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+    """Without the user's filters, such as SQUEUE_PARTITION, which would leave out our jobs."""
+    filters = f"{program.upper()}_"
+    env = {name: value for name, value in os.environ.items() if not name.startswith(filters)}
+    command = [program, *arguments]
+    return subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=False)
+
+
 def _left_the_queue(tasks: dict[Job, Any]) -> set[Job]:
     """From squeue, as sacct answers only where the cluster keeps accounts."""
-    command = ["squeue", "--me", "--array", "--noheader", "--format=%i"]
-    queue = subprocess.run(command, capture_output=True, text=True, check=False)
+    # --all includes hidden partitions.
+    queue = _ask_slurm("squeue", "--me", "--all", "--array", "--noheader", "--format=%i")
     queued = set(queue.stdout.split())
     return {
         job for job, task in tasks.items() if not queue.returncode and task.job_id not in queued
