@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
@@ -15,6 +16,7 @@ import pooch
 
 from affect.config import require
 from affect.corpora import crema_d, emodb, ravdess
+from affect.corpora.download_errors import explain
 from affect.corpora.files import data_home
 from affect.errors import AffectError
 
@@ -28,12 +30,18 @@ class Archive:
     terms: str
 
     def fetch(self, target: Path) -> None:
+        # Zenodo has refused the default, python-requests.
+        headers = {"User-Agent": f"affect/{version('affect')} (speech emotion toolkit)"}
+        downloader = pooch.HTTPDownloader(progressbar=True, headers=headers)
         try:
             archive = pooch.retrieve(
-                self.url, self.checksum, "zip", target.parent, progressbar=True
+                self.url, self.checksum, "zip", target.parent, downloader=downloader
             )
         except (OSError, ValueError) as error:
-            raise AffectError(f"cannot download {self.url}: {error}") from None
+            raise AffectError(
+                f"cannot download {self.url}: {explain(error, self.url)} "
+                "You can also fetch it in a browser, unpack it and pass its folder to --data."
+            ) from None
         with ZipFile(archive) as members:
             for member in members.namelist():
                 # Only the clip's own name is used, so the archive's folders do not matter.
@@ -108,6 +116,8 @@ def download(name: str) -> Path:
     pooch.get_logger().setLevel("WARNING")
     with TemporaryDirectory(prefix=f".{name}-", dir=folder.parent) as scratch:
         source.fetch(Path(scratch, name))
+        if folder.is_dir():
+            folder.rmdir()  # Windows replaces no folder, even an empty one
         Path(scratch, name).replace(folder)
     return folder
 

@@ -1,9 +1,10 @@
 """A pretrained encoder's files, from the Hugging Face Hub or from a folder."""
 
 import hashlib
-import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,7 @@ from affect.config import require
 from affect.errors import AffectError
 from affect.storage import read_json
 
-# Read when huggingface_hub is imported.
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-
-_CONFIG, _WEIGHTS, _SHARDS = "config.json", "model.safetensors", "model.safetensors.index.json"
+_CONFIG, _WEIGHTS, _TORCH_WEIGHTS = "config.json", "model.safetensors", "pytorch_model.bin"
 _ARCHITECTURES = ("whisper", "wav2vec2", "hubert", "wavlm")
 
 
@@ -60,13 +58,26 @@ class Checkpoint:
         return path if (path := Path(self.name, name)).is_file() else None
 
     def weight_files(self) -> list[Path]:
-        if whole := self.file(_WEIGHTS):
+        files = self._whole_or_shards(_WEIGHTS)
+        require(bool(files), f"the encoder {self.name} has no {_WEIGHTS}")
+        return files
+
+    def folder(self) -> Path:
+        """A folder with the settings and weights, so that transformers needs no network."""
+        self.file(_CONFIG)
+        files = self._whole_or_shards(_WEIGHTS)
+        if not files and not self.local:
+            files = self._whole_or_shards(_TORCH_WEIGHTS)
+        return (files or self.weight_files())[0].parent
+
+    def _whole_or_shards(self, name: str) -> list[Path]:
+        """Empty if any part is missing."""
+        if whole := self.file(name):
             return [whole]
-        index = self.file(_SHARDS)
+        index = self.file(f"{name}.index.json")
         names = sorted(set(read_json(index)["weight_map"].values())) if index else []
-        shards = [shard for name in names if (shard := self.file(name))]
-        require(0 < len(shards) == len(names), f"the encoder {self.name} has no {_WEIGHTS}")
-        return shards
+        shards = [shard for part in names if (shard := self.file(part))]
+        return shards if len(shards) == len(names) else []
 
 
 @cache
@@ -99,18 +110,46 @@ def find_checkpoint(name: str, revision: str | None) -> Checkpoint:
 
 def _from_hub(repository: str, name: str, revision: str | None) -> Path | None:
     """None if the repository has no such file. What is on disk is used without the network."""
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+    import huggingface_hub as hub
+    from huggingface_hub import errors
 
     try:
-        if known := try_to_load_from_cache(repository, name, revision=revision):
+        if known := hub.try_to_load_from_cache(repository, name, revision=revision):
             return Path(known) if isinstance(known, str) else None
-        return Path(hf_hub_download(repository, name, revision=revision))
+        # One try first, as a download retries for half a minute when there is no network.
+        with suppress(errors.HfHubHTTPError):
+            hub.get_hf_file_metadata(hub.hf_hub_url(repository, name, revision=revision))
+        return Path(hub.hf_hub_download(repository, name, revision=revision))
     except errors.RemoteEntryNotFoundError:
         return None
-    except (OSError, ValueError) as error:
-        stale = " For another encoder, also set features.revision=null features.layers=auto."
+    except Exception as error:  # the Hub's HTTP and Xet clients share no narrower class
         raise AffectError(
-            f"the encoder '{repository}' is not a folder, and its {name} could not be downloaded "
-            f"from huggingface.co ({type(error).__name__}). Check the name and the network."
-            + (stale if revision and name == _CONFIG else "")
+            f"cannot download {name} of the encoder '{repository}': {_explain(error, repository)}"
         ) from None
+
+
+def _explain(error: Exception, repository: str) -> str:
+    from huggingface_hub import constants, errors
+
+    from affect.corpora.download_errors import explain
+
+    log_in = "run 'hf auth login' or set HF_TOKEN."
+    match error:
+        case errors.GatedRepoError():
+            page = f"{constants.ENDPOINT}/{repository}"
+            return f"it is gated. Accept its terms at {page}, then {log_in}"
+        case errors.RepositoryNotFoundError() | errors.HFValidationError():
+            return (
+                "it is neither a folder nor a public model on the Hub. "
+                f"Check features.encoder. For a private model, {log_in}"
+            )
+        case errors.RevisionNotFoundError():
+            return (
+                "it has no such revision. "
+                "For another encoder, also set features.revision=null features.layers=auto."
+            )
+        case errors.OfflineModeIsEnabled():
+            return "it is not on this machine, and HF_HUB_OFFLINE is set. Unset that for one run."
+        case errors.HfHubHTTPError() if error.response.status_code == HTTPStatus.UNAUTHORIZED:
+            return f"the Hub refused your token. For a new one, {log_in}"
+    return explain(error, constants.ENDPOINT)
