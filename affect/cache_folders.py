@@ -35,6 +35,8 @@ def clear_cache() -> str:
         with FileLock(folder / LOCK):
             freed += _megabytes(folder)
             shutil.rmtree(folder, ignore_errors=True)
+            # Windows keeps the files that a run has open.
+            freed -= _megabytes(folder)
     return f"Freed {freed:.1f} MB in {cache_root()}"
 
 
@@ -47,7 +49,7 @@ def _folders() -> list[Path]:
 
 
 def _megabytes(folder: Path) -> float:
-    return sum(file.stat().st_size for file in folder.iterdir()) / 1e6
+    return sum(file.stat().st_size for file in folder.glob("*")) / 1e6
 
 
 def _settings(folder: Path) -> str:

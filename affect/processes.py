@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import multiprocessing
 import os
 import threading
 import time
@@ -22,8 +23,13 @@ def start_worker(parent: int) -> None:
     """A worker must not train on after its command was killed."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        command = multiprocessing.parent_process()
+        # loky gives a handle to wait on only on Windows, where a parent's id outlives it.
+        if command and command.sentinel is not None:
+            command.join()
+        else:
+            while os.getppid() == parent:
+                time.sleep(0.2)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

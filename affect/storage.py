@@ -1,14 +1,22 @@
 """Write files so that a reader, or a run that was killed, never meets half of one."""
 
 import json
-from collections.abc import Iterable, Iterator
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
 from affect.errors import AffectError
+
+Result = TypeVar("Result")
+
+_WINDOWS = sys.platform == "win32"
+# In seconds, about five in all.
+_WAITS = [0.005 * 2**attempt for attempt in range(10)]
 
 
 @contextmanager
@@ -36,9 +44,19 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{path.name}.draft")
     try:
         yield draft
-        draft.replace(path)
+        when_free(lambda: draft.replace(path))
     finally:
         draft.unlink(missing_ok=True)
+
+
+def when_free(use_file: Callable[[], Result]) -> Result:
+    """Retry on Windows, which refuses to replace an open file, or to open one mid-replacement."""
+    for wait in _WAITS if _WINDOWS else []:
+        try:
+            return use_file()
+        except PermissionError:
+            time.sleep(wait)
+    return use_file()
 
 
 def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
@@ -46,4 +64,4 @@ def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    return json.loads(when_free(path.read_bytes))

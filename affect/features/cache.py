@@ -21,7 +21,7 @@ from filelock import FileLock
 
 from affect.cache_folders import LOCK, SETTINGS, cache_root
 from affect.features.base import FeatureSet, Frames
-from affect.storage import write_json
+from affect.storage import replacing, when_free, write_json
 from affect.windows import Indices
 
 # Raise this when decoding or a feature set changes its output.
@@ -97,9 +97,9 @@ class FeatureCache:
                 row += len(frames)
             file.flush()
             os.fsync(file.fileno())
-            draft = self._index.with_name("draft.npy")
-            np.save(draft, np.array([(key, *place) for key, place in entries.items()], _ENTRY))
-            draft.replace(self._index)
+            index = np.array([(key, *place) for key, place in entries.items()], _ENTRY)
+            with replacing(self._index) as draft, draft.open("wb") as index_file:
+                np.save(index_file, index)
 
     def locate(self, keys: list[str]) -> CachedClips:
         entries = self._entries()
@@ -110,7 +110,7 @@ class FeatureCache:
         """What a damaged file has lost counts as never cached."""
         rows = self._frames.stat().st_size // self._row_bytes
         try:
-            index = np.load(self._index)
+            index = when_free(lambda: np.load(self._index))
             start, end = index["offset"], index["offset"] + index["length"]
         except Exception:  # numpy's header parser fails in many ways
             return {}

@@ -1,5 +1,7 @@
 """openSMILE's feature sets: a row every 10 ms, or one for the whole clip."""
 
+import os
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -62,10 +64,17 @@ class Smile(FeatureSet):
         return np.hstack([part[: len(parts[0])] for part in parts])
 
 
+def _native_bytes(text: str, _encoding: str) -> bytes:
+    """As C's fopen takes a path."""
+    return text.encode("mbcs") if sys.platform == "win32" else os.fsencode(text)
+
+
 @cache
 def _extractor(kind: str, level: str, rolling: bool) -> Any:
     import opensmile
 
+    # Its wrapper calls bytes(path, "ascii"), which fails in a folder such as josé.
+    vars(opensmile.core.lib)["bytes"] = _native_bytes
     # Stock functionals are one row per clip; only an include file makes them roll.
     include = {"frameModeFunctionalsConf": str(Path(__file__).with_name("rolling.conf.inc"))}
     return opensmile.Smile(
