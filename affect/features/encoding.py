@@ -7,14 +7,14 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from affect.features.whisper_encoder import POSITIONS, SAMPLES_PER_TOKEN, Stack, stack_length
+from affect.features.whisper_encoder import SAMPLES_PER_TOKEN, Stack, stack_length
 
 Item = TypeVar("Item")
 
@@ -29,7 +29,7 @@ _NOISE_SAMPLES = 1 << 17
 
 
 class _Pieces(NamedTuple):
-    """A clip, or part of one, in equal pieces of at most 30 s."""
+    """A clip, or part of one, in equal pieces that the encoder can take whole."""
 
     samples: Tensor  # (pieces, tokens x SAMPLES_PER_TOKEN)
     weights: Tensor  # (pieces, tokens): each token's share of the clip's mean
@@ -65,8 +65,8 @@ class Encoding:
                 yield self._join(list(islice(encoded, len(own.samples))), samples)
 
     def _cut(self, samples: Tensor) -> _Pieces:
-        tokens = _token_count(samples)
-        count = (tokens + POSITIONS - 1) // POSITIONS
+        tokens, most = _token_count(samples), cast(int, self.network.most_tokens)
+        count = (tokens + most - 1) // most
         each = (tokens + count - 1) // count
         samples = functional.pad(samples, (0, count * each * SAMPLES_PER_TOKEN - samples.shape[0]))
         weights = (torch.arange(count * each) < tokens).float()

@@ -1,7 +1,9 @@
 """The lower layers of wav2vec2, HuBERT or WavLM, through transformers."""
 
+import math
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +22,9 @@ _OVERHANG = 80
 
 class Wav2vec2Encoder(nn.Module):
     """Called like WhisperEncoder. These models hear padding, so each clip goes through alone."""
+
+    # 30 s, which bounds the memory that attention takes.
+    most_tokens = 1500
 
     def __init__(self, checkpoint: Checkpoint, layers: Sequence[int], dtype: torch.dtype) -> None:
         super().__init__()
@@ -52,10 +57,17 @@ class Wav2vec2Encoder(nn.Module):
         if self.model.config.do_stable_layer_norm:
             # It belongs after the last of all layers, not after the last in use.
             self.model.encoder.layer_norm = nn.Identity()
-        preprocessor = checkpoint.file("preprocessor_config.json")
-        self.standardise = (
-            read_json(preprocessor).get("do_normalize", True) if preprocessor else True
+        extractor = _extractor_settings(checkpoint)
+        rate, stride = (
+            extractor.get("sampling_rate", 16000),
+            math.prod(self.model.config.conv_stride),
         )
+        require(
+            (rate, stride) == (16000, SAMPLES_PER_TOKEN),
+            f"{checkpoint.name} gives a frame for every {stride} samples at {rate} Hz. "
+            f"features.encoder must give one for every {SAMPLES_PER_TOKEN} at 16000 Hz.",
+        )
+        self.standardise = extractor.get("do_normalize", True)
         self.layers, self.dtype = layers, dtype
 
     def forward(self, stacks: Sequence[Stack]) -> list[tuple[Tensor, ...]]:
@@ -69,3 +81,18 @@ class Wav2vec2Encoder(nn.Module):
         hidden = self.model(samples.to(self.dtype), output_hidden_states=True).hidden_states
         missing = len(padded) // SAMPLES_PER_TOKEN - hidden[0].shape[1]
         return [functional.pad(hidden[layer], (0, 0, 0, missing)) for layer in self.layers]
+
+
+def _extractor_settings(checkpoint: Checkpoint) -> dict[str, Any]:
+    """transformers 5 saves them inside the processor's file, which then overrides their own."""
+    try:
+        processor = checkpoint.file("processor_config.json")
+        nested = read_json(processor) if processor else {}
+        if settings := nested.get("feature_extractor") or nested.get("audio_processor"):
+            return dict(settings)
+        own = checkpoint.file("preprocessor_config.json")
+        return dict(read_json(own)) if own else {}
+    except ValueError as error:
+        raise AffectError(
+            f"the processor settings of {checkpoint.name} are damaged: {error}"
+        ) from None

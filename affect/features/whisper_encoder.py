@@ -13,15 +13,16 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from torch.nn import functional
 
+from affect.config import require
 from affect.errors import AffectError
 from affect.features.checkpoint import Checkpoint
 from affect.features.torchaudio_import import load_torchaudio
 
 SAMPLES_PER_TOKEN = 320
-POSITIONS = 1500
 _FEWEST_STAND_INS, _LENGTH_STEP = 8, 16
 _FFT, _HOP = 400, 160
-_HEAD_WIDTH = 64
+# As in transformers, for a configuration that names none.
+_DEFAULT_HEADS = 6
 
 Weights = Callable[[str], Tensor]
 
@@ -42,18 +43,21 @@ class WhisperEncoder(nn.Module):
     window: Tensor
     positions: Tensor
 
-    def __init__(self, weights: Weights, layers: Sequence[int], dtype: torch.dtype) -> None:
+    def __init__(
+        self, weights: Weights, heads: int, layers: Sequence[int], dtype: torch.dtype
+    ) -> None:
         super().__init__()
         self.layers, self.dtype = layers, dtype
         self.register_buffer("filters", _mel_filters(weights("conv1.weight").shape[1]))
         self.register_buffer("window", torch.hann_window(_FFT))
         self.register_buffer("positions", weights("embed_positions.weight").float())
+        self.most_tokens = len(self.positions)
         self.conv1, self.conv2 = (
             # As matrix products over three neighbouring frames, so that all stacks share them.
             _Linear(weights(f"{name}.weight").mT.flatten(1), weights(f"{name}.bias"), dtype)
             for name in ("conv1", "conv2")
         )
-        self.blocks = nn.ModuleList(_Block(weights, n, dtype) for n in range(max(layers)))
+        self.blocks = nn.ModuleList(_Block(weights, n, heads, dtype) for n in range(max(layers)))
 
     def forward(self, stacks: Sequence[Stack]) -> list[tuple[Tensor, ...]]:
         """For each stack and each of `layers`: (clips, stack length, width)"""
@@ -74,15 +78,15 @@ class WhisperEncoder(nn.Module):
         bands = (power @ self.filters).clamp_min(1e-10).log10()
         bands = (bands.maximum(bands.amax((1, 2), keepdim=True) - 8) + 4) / 4
         # Whisper's input ends before this frame, so its convolution sees zeros there.
-        inside = torch.arange(bands.shape[1], device=bands.device) != 2 * POSITIONS
+        inside = torch.arange(bands.shape[1], device=bands.device) != 2 * self.most_tokens
         return (bands * inside[:, None]).to(self.dtype)
 
     def _place(self, convolved: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
         """Tokens with their positions, and attention biases: how many positions each stands for."""
         index = torch.arange(convolved.shape[1], device=convolved.device)
-        own, share = index < count, (POSITIONS - count) / (convolved.shape[1] - count)
+        own, share = index < count, (self.most_tokens - count) / (convolved.shape[1] - count)
         spread = count + ((index - count + 0.5) * share).long()
-        position = torch.where(own, index, spread).clamp_max(POSITIONS - 1)
+        position = torch.where(own, index, spread).clamp_max(self.most_tokens - 1)
         tokens = torch.where(own[..., None], convolved, convolved[:, -1:])
         tokens = tokens + functional.embedding(position, self.positions)
         bias = torch.where(own, 0.0, share.log())
@@ -91,6 +95,12 @@ class WhisperEncoder(nn.Module):
 
 def load_whisper(checkpoint: Checkpoint, layers: Sequence[int], dtype: torch.dtype) -> nn.Module:
     """The files are mapped, so the decoder and the unused layers are never read."""
+    heads = checkpoint.config.get("encoder_attention_heads", _DEFAULT_HEADS)
+    activation = checkpoint.config.get("activation_function", "gelu")
+    require(
+        activation == "gelu",
+        f"{checkpoint.name} has the activation '{activation}'. Whisper runs only with gelu.",
+    )
     try:
         files = [safe_open(path, "pt") for path in checkpoint.weight_files()]
         # A whole model's names start with "model.", and those of one without a head do not.
@@ -99,21 +109,28 @@ def load_whisper(checkpoint: Checkpoint, layers: Sequence[int], dtype: torch.dty
             for file in files
             for name in file.offset_keys()
         }
-        return WhisperEncoder(lambda key: places[key][0].get_tensor(places[key][1]), layers, dtype)
+
+        def weights(key: str) -> Tensor:
+            file, name = places[key]
+            return file.get_tensor(name)
+
+        return WhisperEncoder(weights, heads, layers, dtype)
     except (SafetensorError, KeyError) as error:
         raise AffectError(f"the weights of {checkpoint.name} are damaged: {error!r}") from None
 
 
 class _Block(nn.Module):
-    def __init__(self, weights: Weights, number: int, dtype: torch.dtype) -> None:
+    def __init__(self, weights: Weights, number: int, heads: int, dtype: torch.dtype) -> None:
         super().__init__()
 
         def both(name: str) -> tuple[Tensor, Tensor]:
             prefix = f"layers.{number}.{name}"
             return weights(f"{prefix}.weight"), weights(f"{prefix}.bias")
 
-        query, query_bias = (part * _HEAD_WIDTH**-0.5 for part in both("self_attn.q_proj"))
         key = weights(f"layers.{number}.self_attn.k_proj.weight")
+        self.head_width = len(key) // heads
+        scale = self.head_width**-0.5
+        query, query_bias = (part * scale for part in both("self_attn.q_proj"))
         value, value_bias = both("self_attn.v_proj")
         self.project = _Linear(
             torch.cat([part.to(dtype) for part in (query, key, value)]),
@@ -129,7 +146,10 @@ class _Block(nn.Module):
 
     def forward(self, packed: Tensor, stacks: Sequence[Tensor], biases: Sequence[Tensor]) -> Tensor:
         projected = _unpack(self.project(self.before_attention(packed)), stacks)
-        packed = self.merge(_pack(list(map(_attend, projected, biases)))).add_(packed)
+        attended = [
+            _attend(*stack, self.head_width) for stack in zip(projected, biases, strict=True)
+        ]
+        packed = self.merge(_pack(attended)).add_(packed)
         return self.contract(self.expand(self.before_feedforward(packed), gelu=True)).add_(packed)
 
 
@@ -151,9 +171,9 @@ def _is_cpu_bf16(tensor: Tensor) -> bool:
     return tensor.is_cpu and tensor.dtype == torch.bfloat16
 
 
-def _attend(projected: Tensor, bias: Tensor) -> Tensor:
+def _attend(projected: Tensor, bias: Tensor, head_width: int) -> Tensor:
     """(clips, tokens, 3 x width) -> (clips, tokens, width)"""
-    query, key, value = projected.unflatten(2, (3, -1, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4).unbind()
+    query, key, value = projected.unflatten(2, (3, -1, head_width)).permute(2, 0, 3, 1, 4).unbind()
     if _is_cpu_bf16(projected):
         # Twice as fast as torch's fused kernel, which gains nothing from bf16 without AMX.
         heads = (query @ key.mT).add_(bias).softmax(dim=3) @ value
