@@ -10,13 +10,13 @@ EXPERIMENTS := $(filter-out batches/%,\
 STUDIES := compare-table2 compare-search iemocap-table1 iemocap-table2 iemocap-table3 \
 	iemocap-table4 iemocap-windows iemocap-labels
 COMMANDS := check predict evaluate compare fuse export cache
-BENCHMARKS := $(addprefix benchmark-,peer encoder epoch batch everything scale call)
+BENCHMARKS := $(addprefix benchmark-,peer encoder epoch precision workers batch everything scale call)
 SIX_CLASSES := data.classes=anger,disgust,fear,happiness,neutral,sadness
 PEERS := .venv-nkululeko .venv-autrainer
 WITH_DATA = $(if $(DATA),--data "$(DATA)") $(if $(OUT),--out "$(OUT)") $(ARGS)
 
 .PHONY: help install demo test lint emodb accuracy shipped-model cross-corpus dashboard batch
-.PHONY: benchmark $(BENCHMARKS) $(COMMANDS) $(STUDIES) $(EXPERIMENTS)
+.PHONY: gpu-check benchmark $(BENCHMARKS) $(COMMANDS) $(STUDIES) $(EXPERIMENTS)
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -63,6 +63,10 @@ shipped-model: $(INSTALLED) ## rebuild the model that predict uses by default
 cross-corpus: $(INSTALLED) ## train on each public corpus, and score on the others
 	@$(BIN)/python benchmarks/cross_corpus.py $(SIX_CLASSES) \
 		"$$($(AFFECT) download crema-d)" "$$($(AFFECT) download emodb)" "$$($(AFFECT) download ravdess)"
+
+# With GPU_PYTHON, that environment is used as it is, and nothing is installed.
+gpu-check: $(if $(GPU_PYTHON),,$(INSTALLED)) ## the GPU tests and benchmarks, offline, in under eight minutes
+	@$(or $(GPU_PYTHON),$(BIN)/python) benchmarks/gpu_check.py $(WITH_DATA)
 
 .NOTPARALLEL:
 benchmark: $(BENCHMARKS) ## every speed comparison; one is benchmark-NAME, after its file in benchmarks/

@@ -1,34 +1,54 @@
 """Whisper extraction beside the machine's matrix-product rate and transformers' padded call.
 
-    python benchmarks/encoder.py CORPUS
+    python benchmarks/encoder.py CORPUS [--short]
 
 Ours is timed from the files to the filled cache: hashing, decoding and writing are included.
+The padded call starts from samples in memory, so ours is also timed from there. The weights are
+random, in the shapes of whisper-base and whisper-small.
 """
 
 import os
-import sys
 from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
 
 import torch
-from measure import padded_seconds_per_clip, seconds
+import transformers
+from measure import command_line, padded_seconds_per_clip, print_row, seconds
 
-from affect.audio import decode, resample
+from affect.audio import Samples, decode, resample
 from affect.corpora import DataConfig, read_corpus
 from affect.features import Pretrained
 from affect.features.extraction import Recordings
 from affect.features.whisper_encoder import SAMPLES_PER_TOKEN, stack_length
+from affect.manifest import Manifest
 from affect.precision import encoder_dtype
-from affect.text_table import align
+
+# Width, layers and heads.
+SHAPES = {"base": (512, 6, 8), "small": (768, 12, 12)}
+SHORT_SHAPES = {"toy": (64, 1, 1)}
 
 
-def matrix_rate(dtype: torch.dtype, device: str) -> float:
-    """The FLOP/s that large square products keep up for two seconds, at the best of their sizes."""
+def random_whisper(folder: str, width: int, layers: int, heads: int) -> Pretrained:
+    transformers.logging.disable_progress_bar()
+    config = transformers.WhisperConfig(
+        d_model=width,
+        encoder_layers=layers,
+        encoder_attention_heads=heads,
+        encoder_ffn_dim=4 * width,
+        decoder_layers=0,
+    )
+    transformers.WhisperModel(config).save_pretrained(folder)
+    transformers.WhisperFeatureExtractor().save_pretrained(folder)
+    return Pretrained(encoder=folder)
+
+
+def matrix_rate(dtype: torch.dtype, device: str, duration: float) -> float:
+    """The FLOP/s that large square products keep up, at the best of their sizes."""
     rates = []
     for size in (8192,) if device == "cuda" else (1024, 2048):
         matrix, times = torch.randn(size, size, device=device).to(dtype), []
-        while sum(times[1:]) < 2:
+        while sum(times[1:]) < duration:
             times.append(seconds(lambda m=matrix: m @ m.T))
         rates.append(2 * size**3 / mean(times[1:]))
     return max(rates)
@@ -42,32 +62,38 @@ def operations(features: Pretrained, samples: int) -> int:
     return tokens * (convolutions + max(features.layer_numbers) * layer)
 
 
-def main(corpus: str) -> None:
+def compare(
+    features: Pretrained, manifest: Manifest, clips: list[Samples], short: bool
+) -> list[str]:
+    features.prepare()
+    dtype, times, in_memory, rates = encoder_dtype("auto", features.device), [], [], []
+    for _ in range(1 if short else 3):  # in turns, so that a busy spell hits both
+        rates.append(matrix_rate(dtype, features.device, 0.01 if short else 2))
+        with TemporaryDirectory() as os.environ["AFFECT_CACHE"]:
+            times.append(seconds(lambda: Recordings(manifest).features(features)))
+        in_memory.append(seconds(lambda: list(features.compute_all(clips))))
+    ours, peak = median(times), median(rates)
+    rate = sum(operations(features, len(clip)) for clip in clips) / ours
+    padded = padded_seconds_per_clip(features, clips) * len(clips)
+    return [
+        str(dtype),
+        *(f"{value:.2f}" for value in (times[0], ours, median(in_memory), padded)),
+        f"{sum(map(len, clips)) / 16000 / ours:.0f}",
+        f"{rate / peak:.0%} of {peak / 1e9:.0f} GFLOP/s",
+        f"{padded / ours:.1f}x",
+        f"{padded / median(in_memory):.1f}x",
+    ]
+
+
+def main(corpus: str, short: bool) -> None:
     manifest = read_corpus(DataConfig(corpus))
     clips = [resample(*decode(Path(path)), 16000) for path in manifest.column("path")]
-    rows = [["encoder", "type", "x real time", "GFLOP/s", "machine", "share", "faster than padded"]]
-    for size in ("base", "small"):
-        features = Pretrained(encoder=f"openai/whisper-{size}")
-        features.prepare()
-        dtype, times, rates = encoder_dtype("auto", features.device), [], []
-        for _ in range(3):  # in turns, so that a busy spell hits both
-            rates.append(matrix_rate(dtype, features.device))
-            with TemporaryDirectory() as os.environ["AFFECT_CACHE"]:
-                times.append(seconds(lambda f=features: Recordings(manifest).features(f)))
-        ours, peak = median(times), median(rates)
-        rate = sum(operations(features, len(clip)) for clip in clips) / ours
-        padded = padded_seconds_per_clip(features, clips) * len(clips)
-        speeds = (sum(map(len, clips)) / 16000 / ours, rate / 1e9, peak / 1e9)
-        cells = [
-            *(f"{speed:.0f}" for speed in speeds),
-            f"{rate / peak:.0%}",
-            f"{padded / ours:.1f}x",
-        ]
-        rows.append([features.encoder, str(dtype), *cells])
-    print(align(rows, text_columns=2))
+    times = ("first pass s", "from files s", "from memory s", "padded s")
+    print_row("encoder", "type", *times, "x real time", "share", "from files", "from memory")
+    for name, shape in (SHORT_SHAPES if short else SHAPES).items():
+        with TemporaryDirectory() as folder:
+            print_row(name, *compare(random_whisper(folder, *shape), manifest, clips, short))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    main(sys.argv[1])
+    main(*command_line(__doc__))

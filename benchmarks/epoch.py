@@ -1,6 +1,6 @@
 """Time a training epoch beside a plain Lightning version of the same network.
 
-    python benchmarks/epoch.py CORPUS [EXPERIMENT ...]
+    python benchmarks/epoch.py CORPUS [--short] [EXPERIMENT ...]
 
 The plain version has a per-item Dataset that copies each window and pads it to full size, and it
 trains in fp32 with torch's default AdamW. It gets its features in memory and already normalised,
@@ -8,10 +8,12 @@ and does no augmentation, while ours does all that its experiment asks for and s
 """
 
 import logging
-import sys
 import time
 import warnings
+from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -19,13 +21,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
+from measure import command_line, print_row
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from affect.precision import cpu_has_bf16
 from affect.splits import Fold
-from affect.text_table import align
 from affect.training.checkpoints import Checkpoints
 from affect.training.data import SpeechDataModule
 from affect.training.experiment import load_experiment
@@ -113,46 +115,41 @@ def time_plain(data: SpeechDataModule, hardware: Hardware) -> list[float]:
     return watch.seconds()
 
 
-def main(corpus: str, *experiments: str) -> None:
+def contenders(data: SpeechDataModule, hardware: Hardware) -> dict[str, Callable[[], list[float]]]:
+    mixed = hardware.precision if hardware.precision != "32-true" else "bf16-mixed"
+    can_mix = hardware.accelerator != "cpu" or cpu_has_bf16()
+    timers = {"plain": partial(time_plain, data, hardware)}
+    for precision in ["32-true", mixed] if can_mix else ["32-true"]:
+        timers[precision] = partial(time_ours, data, replace(hardware, precision=precision))
+    if data.resident:
+        streamed = copy(data)
+        streamed.resident = False
+        timers["without CUDA graphs"] = partial(time_ours, streamed, hardware)
+    return timers
+
+
+def main(corpus: str, short: bool, *experiments: str) -> None:
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
-    planner = Planner()
-    rows = [["experiment", "clips", "default", "plain s", "ours s", "ratio", "in fp32", "in mixed"]]
-    for name, every in product(experiments or EXPERIMENTS, (10, 1)):
+    planner, rounds = Planner(), 1 if short else ROUNDS
+    names = experiments or (EXPERIMENTS[:1] if short else EXPERIMENTS)
+    print_row("experiment", "clips", "default", "plain s", "ours s", "ratio", "each variant")
+    for every, name in product((10,) if short else (1, 10), names):
         experiment = load_experiment(name, [f"trainer.max_epochs={EPOCHS}"]).with_data(corpus)
         plan, none = planner.plan(experiment), np.arange(0)
         everything = Fold("all", np.arange(0, len(plan.manifest), every), none, none)
         data = SpeechDataModule(experiment, plan.manifest, plan.clips, everything)
         hardware = choose_hardware(experiment)
-        mixed = hardware.precision if hardware.precision != "32-true" else "bf16-mixed"
-        precisions = ["32-true", mixed][
-            : 2 if hardware.accelerator != "cpu" or cpu_has_bf16() else 1
-        ]
-        times: dict[str, list[float]] = {key: [] for key in ("plain", *precisions)}
-        for _ in range(ROUNDS):  # in turns, so that a busy spell hits both sides
-            times["plain"] += time_plain(data, hardware)
-            for precision in precisions:
-                times[precision] += time_ours(data, replace(hardware, precision=precision))
-        plain, ours = median(times["plain"]), median(times[hardware.precision])
-        ratios = [
-            f"{plain / median(times[key]):.1f}x" if key in times else "-"
-            for key in (hardware.precision, "32-true", mixed)
-        ]
-        rows.append(
-            [
-                name,
-                str(len(everything.train)),
-                hardware.precision,
-                f"{plain:.2f}",
-                f"{ours:.2f}",
-                *ratios,
-            ]
-        )
-    print(f"{hardware.description}; median of {ROUNDS * (EPOCHS - 1)} epochs")
-    print(align(rows, text_columns=3))
+        timers = contenders(data, hardware)
+        times: dict[str, list[float]] = {key: [] for key in timers}
+        for _, key in product(range(rounds), timers):  # in turns, so that a busy spell hits all
+            times[key] += timers[key]()
+        plain, ours = median(times.pop("plain")), median(times[hardware.precision])
+        variants = ", ".join(f"{key} {plain / median(times[key]):.1f}x" for key in times)
+        figures = (f"{plain:.3f}", f"{ours:.3f}", f"{plain / ours:.1f}x", variants)
+        print_row(name, len(everything.train), hardware.precision, *figures)
+    print(f"{hardware.description}; median of {rounds * (EPOCHS - 1)} epochs")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    main(*sys.argv[1:])
+    main(*command_line(__doc__))

@@ -19,6 +19,19 @@ from affect.precision import encoder_dtype
 AFFECT = [sys.executable, "-m", "affect"]
 
 
+def command_line(usage: str) -> list[Any]:
+    """The corpus, whether `--short` asks for tiny sizes, and the other arguments."""
+    arguments = [argument for argument in sys.argv[1:] if argument != "--short"]
+    if not arguments:
+        sys.exit(usage)
+    return [arguments[0], "--short" in sys.argv, *arguments[1:]]
+
+
+def print_row(*cells: object) -> None:
+    """Of a Markdown table, at once, so that a benchmark which is stopped keeps what it has."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
 def seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()

@@ -19,6 +19,15 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 ONE_FOLD = ["split.folds=2", "split.only=1", "trainer.max_epochs=6", "trainer.batch_size=8"]
 
 
+@pytest.fixture(scope="module")
+def whisper(tmp_path_factory):
+    """Random weights in whisper-tiny's shapes, so that no network is needed."""
+    torch.manual_seed(0)
+    folder = tmp_path_factory.mktemp("whisper")
+    transformers.WhisperModel(transformers.WhisperConfig(decoder_layers=0)).save_pretrained(folder)
+    return str(folder)
+
+
 def losses(result):
     return [epoch["train_loss"] for epoch in result.metrics["folds"][0]["epochs"]]
 
@@ -76,12 +85,20 @@ def test_a_stopped_fit_goes_on_with_the_same_draws(experiment, iemocap, tmp_path
 
 @pytest.mark.parametrize(("precision", "error"), [("32", 1e-3), ("auto", 5e-3), ("bf16", 3e-2)])
 @pytest.mark.parametrize("level", ["clip", "frames"])
-def test_whisper_hears_what_it_does_on_the_cpu(rows, precision, error, level):
+def test_whisper_hears_what_it_does_on_the_cpu(rows, precision, error, level, whisper):
     clips = [decode(Path(row["file"])) for row in rows[:12]]
     clips.append((np.resize(clips[0][0], 40 * clips[0][1]), clips[0][1]))
-    features = Pretrained(encoder="openai/whisper-base", level=level, precision=precision)
+    features = Pretrained(encoder=whisper, level=level, precision=precision)
     features = replace(features, skip_silence=True, equal_loudness=True, noise_floor=20)
     assert_as_on_the_cpu(features, clips, error)
+
+
+def test_what_overflows_fp16_is_encoded_in_fp32(rows, whisper, tmp_path):
+    model = transformers.WhisperModel.from_pretrained(whisper)
+    model.encoder.layers[0].fc2.bias.data[0] = 1e6
+    model.save_pretrained(tmp_path)
+    clips = [decode(Path(row["file"])) for row in rows[:3]]
+    assert_as_on_the_cpu(Pretrained(encoder=str(tmp_path), precision="16"), clips, 1e-3)
 
 
 def test_the_ridge_head_predicts_as_on_the_cpu(iemocap, tmp_path):

@@ -39,11 +39,11 @@ def run_locally(jobs: Sequence[Job], threads: int) -> Generator[Outcome, None, N
     work = sum(job.work + _FRAMES_PER_JOB_OVERHEAD for job in jobs)
     shared = all(chosen.devices == 1 and chosen.accelerator != "mps" for chosen in hardware)
     if shared and len(slots) > 1 and work > _FRAMES_WORTH_WORKERS:
-        return _in_workers(jobs, threads, slots)
-    return _in_this_process(jobs, threads)
+        return in_workers(jobs, threads, slots)
+    return in_this_process(jobs, threads)
 
 
-def _in_this_process(jobs: Sequence[Job], threads: int) -> Generator[Outcome, None, None]:
+def in_this_process(jobs: Sequence[Job], threads: int) -> Generator[Outcome, None, None]:
     for job in jobs:
         try:
             run_job(job, threads)
@@ -53,7 +53,7 @@ def _in_this_process(jobs: Sequence[Job], threads: int) -> Generator[Outcome, No
             yield job, None
 
 
-def _in_workers(
+def in_workers(
     jobs: Sequence[Job], threads: int, slots: Sequence[dict[str, str]]
 ) -> Generator[Outcome, None, None]:
     """A pool per worker, so that each has its own GPU and a crash takes only its own job."""
