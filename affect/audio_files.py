@@ -5,8 +5,17 @@ from pathlib import Path
 
 # fmt: off
 AUDIO_SUFFIXES = frozenset({
-    ".3gp", ".aac", ".aif", ".aiff", ".amr", ".au", ".caf", ".flac", ".m4a", ".mka", ".mov", ".mp3",
-    ".mp4", ".oga", ".ogg", ".opus", ".sph", ".wav", ".weba", ".webm", ".wma",
+    # Audio
+    ".aac", ".ac3", ".aif", ".aifc", ".aiff", ".ape", ".au", ".bwf", ".caf", ".dss", ".dts",
+    ".eac3", ".flac", ".m4a", ".m4b", ".mka", ".mp2", ".mp3", ".mpga", ".nist", ".oga", ".ogg",
+    ".opus", ".ra", ".rf64", ".shn", ".snd", ".sph", ".spx", ".tta", ".voc", ".w64", ".wav",
+    ".wave", ".weba", ".wma", ".wv",
+    # Telephone
+    ".3ga", ".al", ".alaw", ".amr", ".awb", ".g722", ".g729", ".gsm", ".mulaw", ".sln", ".ul",
+    ".ulaw",
+    # Video
+    ".3g2", ".3gp", ".3gpp", ".asf", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4",
+    ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".rm", ".ts", ".vob", ".webm", ".wmv",
 })
 # fmt: on
 
@@ -16,8 +25,17 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
+def is_audio(path: Path) -> bool:
+    return path.suffix.lower() in AUDIO_SUFFIXES
+
+
 def audio_files(root: Path) -> list[Path]:
     """Every recording below `root`, relative to it, in a fixed order."""
+    return list(filter(is_audio, visible_files(root)))
+
+
+def visible_files(root: Path) -> list[Path]:
+    """As `audio_files`, with files of any kind."""
     found = []
     for folder, subfolders, names in os.walk(root, followlinks=True):
         here = Path(folder)
@@ -29,4 +47,4 @@ def audio_files(root: Path) -> list[Path]:
         ]
         relative = here.relative_to(root)
         found += [relative / name for name in names if not is_hidden(name)]
-    return sorted(path for path in found if path.suffix.lower() in AUDIO_SUFFIXES)
+    return sorted(found)

@@ -47,6 +47,12 @@ def _overview(inspection: Inspection) -> str:
     clips = table["speaker"].value_counts()
     speakers = f"{len(clips)}, with {clips.min()} to {clips.max()} clips each"
     rows.append(["speakers", speakers if manifest.has("speaker") else "not known"])
+    if manifest.has("group"):
+        rows.append(["groups", str(len(set(table["group"]) - {""}))])
+    if table["channel"].notna().any():
+        channels = table["channel"].map("{:.0f}".format, na_action="ignore").fillna("all")
+        counts = channels.value_counts().sort_index().items()
+        rows.append(["channels", ", ".join(f"{name} ({count})" for name, count in counts)])
     if len(seconds):
         shortest, median, longest = seconds.quantile([0, 0.5, 1])
         rows.append(["durations", f"{shortest:.2f} to {longest:.2f} s, median {median:.2f} s"])

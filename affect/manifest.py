@@ -93,9 +93,28 @@ def build_manifest(
     if table.empty:
         raise AffectError(f"{root}: found no utterances in {name}")
     root = root.absolute()
-    table["path"] = [str(root / file.replace("\\", "/")) for file in table["file"]]
+    table["path"] = [absolute_path(root, file) for file in table["file"]]
+    return from_table(name, layout, table, class_order)
+
+
+def from_table(
+    name: str, layout: str, table: pd.DataFrame, class_order: Sequence[str] | None = None
+) -> Manifest:
+    """From a table that has at least `file`, `path` and `label`."""
+    table = table.assign(**{key: value for key, value in _DEFAULTS.items() if key not in table})
+    table = table[list(dict.fromkeys([*_DEFAULTS, *table]))].reset_index(drop=True)
     votes = table.filter(regex=f"^{VOTES}").columns
     table[votes] = table[votes].fillna(0)
-    present = set(table["label"]) - {""}
+    present = set(table["label"].unique()) - {""}
     classes = tuple(label for label in class_order or sorted(present) if label in present)
     return Manifest(name, layout, classes, table)
+
+
+def absolute_path(root: Path, file: str) -> str:
+    """`root` is absolute, and `file` may have Windows separators."""
+    return str(root / file.replace("\\", "/"))
+
+
+def clip_keys(table: pd.DataFrame) -> pd.DataFrame:
+    """Equal in rows that name the same audio. No start is a start of 0."""
+    return table[list(CLIP_COLUMNS)].fillna({"channel": -1, "start": 0, "end": np.inf})

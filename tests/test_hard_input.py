@@ -25,7 +25,7 @@ from affect.audio import resample
 from affect.corpora.synthetic import write_wav
 
 QUICK = ["split.folds=2", "trainer.max_epochs=1"]
-WORDS = {"anger": "no", "happiness": "NA", "neutral": "neutral", "sadness": "traurig ä"}
+WORDS = {"anger": "no", "happiness": "None", "neutral": "neutral", "sadness": "traurig ä"}
 
 
 def test_every_saved_form_trains_to_the_clean_tables_predictions(rows, tmp_path):

@@ -10,7 +10,7 @@ from affect.csv_output import write_csv
 CLEAN = """\
 file,label,speaker,start,end,votes_no,room
 a/é.wav,no,007,0.5,1.25,3,NA
-a/b.wav,NA,7,,,1,hall
+a/b.wav,None,7,,,1,hall
 c.wav,no,7,,,0,hall
 """
 AS_PEOPLE_SAVE_IT = {
@@ -41,7 +41,7 @@ def read(tmp_path):
 def test_text_stays_text(read, tmp_path):
     manifest = read(CLEAN)
     first = manifest.table.iloc[0]
-    assert manifest.classes == ("NA", "no")
+    assert manifest.classes == ("None", "no")
     assert (first.file, first.path) == ("a/é.wav", str(tmp_path / "a/é.wav"))
     assert (first.speaker, first.start, first.end, first.room) == ("007", 0.5, 1.25, "NA")
     assert manifest.column("votes_no").tolist() == [3, 1, 0]
@@ -74,7 +74,7 @@ def test_xlsx(read, tmp_path):
         ("file,label,speaker\na,x,1\nb,y,", "row 3: the speaker is empty"),
         ("file,label\na,x\na,y", "row 3: repeats the clip of row 2"),
         ("file,label,start,end\na,x,2,1", "row 2: end 1 is not after"),
-        ("file,label,start\na,x,0:05", "row 2: start '0:05' is not a number"),
+        ("file,label,start\na,x,soon", "row 2: start 'soon' is not a time"),
         ("file,label,split\na,x,eval", "row 2: split 'eval'"),
     ],
 )

@@ -1,5 +1,6 @@
 """A corpus on disk -> Manifest."""
 
+import logging
 import os
 import re
 from collections.abc import Callable
@@ -8,18 +9,22 @@ from pathlib import Path
 
 from affect.config import require
 from affect.corpora import compare, crema_d, emodb, folders, iemocap, ravdess
-from affect.corpora.combine import combine, only_classes, renamed
+from affect.corpora.combine import combine, one_spelling, only_classes, renamed
 from affect.corpora.files import data_home
-from affect.corpora.settings import DataConfig
+from affect.corpora.settings import SCOPED, DataConfig, scope_names
+from affect.corpora.spellings import usual_spellings
 from affect.corpora.stand_ins import as_compare, as_iemocap, first_speakers
-from affect.corpora.table import plain, read_table, usual_spellings
-from affect.errors import AffectError, listing
+from affect.corpora.table import read_table
+from affect.errors import AffectError, listing, suggestion
 from affect.manifest import Manifest
+
+log = logging.getLogger(__name__)
 
 # Tried in this order. Each answers None for a folder that is not in its layout.
 READERS: list[Callable[[Path, DataConfig], Manifest | None]] = [
     iemocap.read,
     compare.read,
+    folders.read_with_table,
     emodb.read,
     crema_d.read,
     ravdess.read,
@@ -52,16 +57,23 @@ def locate(path: str | None) -> Path:
 def located(config: DataConfig) -> DataConfig:
     """With absolute paths, so that it means the same from any folder."""
     first, *more = (str(locate(path)) for path in config.paths)
-    audio = config.audio_folder and str(Path(config.audio_folder).expanduser().absolute())
-    return replace(config, path=first, more=os.pathsep.join(more) or None, audio_folder=audio)
+    audio = ";".join(
+        f"{name and name + '::'}{Path(folder).expanduser().absolute()}"
+        for name, folder in config.scopes("audio_folder").items()
+    )
+    return replace(
+        config, path=first, more=os.pathsep.join(more) or None, audio_folder=audio or None
+    )
 
 
 def read_corpus(config: DataConfig) -> Manifest:
-    corpora = [_read_one(locate(path), config) for path in config.paths]
-    corpora = renamed(corpora, config.pairs("rename"))
+    paths = [locate(path) for path in config.paths]
+    _check_scopes(config, paths)
+    corpora = [_read_one(path, config) for path in paths]
+    shared = config.only("")
+    corpora = renamed(corpora, shared.pairs("rename"))
     manifest = corpora[0] if len(corpora) == 1 else combine(corpora)
-    if config.classes:
-        manifest = only_classes(manifest, [name.strip() for name in config.classes.split(",")])
+    manifest = _wanted_classes(manifest, shared)
     require(
         len(manifest.classes) >= 2,
         f"{manifest.name} needs at least two classes, but has only: "
@@ -70,18 +82,55 @@ def read_corpus(config: DataConfig) -> Manifest:
     return manifest
 
 
-def _read_one(path: Path, config: DataConfig) -> Manifest:
+def _check_scopes(config: DataConfig, paths: list[Path]) -> None:
+    names = [name for path in paths for name in set(scope_names(path))]
+    for key in SCOPED:
+        for name in filter(None, config.scopes(key)):
+            hint = suggestion(name, set(names))
+            require(name in names, f"data.{key}: no data set is called '{name}'. {hint}")
+            require(names.count(name) == 1, f"data.{key}: two data sets are called '{name}'")
+
+
+def _read_one(path: Path, whole: DataConfig) -> Manifest:
+    # `own` has only the values that name this data set, and `config` also those for all.
+    own, config = whole.only(*scope_names(path)), whole.only(*scope_names(path), "")
+    alone = len(whole.paths) == 1
     manifest = _read_folder(path, config) if path.is_dir() else read_table(path, config)
     if manifest.layout == "crema-d" and config.stand_in != "none":
         manifest = (as_compare if config.stand_in == "compare" else as_iemocap)(manifest)
-    require(
-        config.excited != "replace" or "excitement" in manifest.classes,
-        f"data.excited=replace needs IEMOCAP itself: {manifest.name} has no excited class",
-    )
+    if config.excited == "replace" and (alone or manifest.layout == "iemocap"):
+        require(
+            "excitement" in manifest.classes,
+            f"data.excited=replace needs IEMOCAP itself: {manifest.name} has no excited class",
+        )
     if config.speaker_pattern:
-        speakers = _speakers_from_paths(list(manifest.column("file")), config.speaker_pattern)
-        manifest = replace(manifest, table=manifest.table.assign(speaker=speakers))
+        may_replace = alone or bool(own.speaker_pattern)
+        manifest = _with_speakers(manifest, config.speaker_pattern, may_replace)
+    manifest = one_spelling(manifest, own.named_labels + whole.only("").named_labels)
+    manifest = _wanted_classes(renamed([manifest], own.pairs("rename"))[0], own)
     return first_speakers(manifest, config.max_speakers) if config.max_speakers else manifest
+
+
+def _wanted_classes(manifest: Manifest, config: DataConfig) -> Manifest:
+    if not config.classes:
+        return manifest
+    kept = only_classes(manifest, config.class_names)
+    if count := len(manifest) - len(kept):
+        log.warning("Left out %d clips of %s that are not in data.classes.", count, manifest.name)
+    return kept
+
+
+def _with_speakers(manifest: Manifest, pattern: str, may_replace: bool) -> Manifest:
+    """The pattern gives the speakers that are missing. Where none is, it may replace them all."""
+    speakers = manifest.column("speaker").copy()
+    rows = speakers == ""
+    if not rows.any():
+        if not may_replace:
+            return manifest
+        rows = ~rows
+    speakers[rows] = _speakers_from_paths(list(manifest.column("file")[rows]), pattern)
+    usual = usual_spellings(speakers)
+    return replace(manifest, table=manifest.table.assign(speaker=[usual[s] for s in speakers]))
 
 
 def _read_folder(root: Path, config: DataConfig) -> Manifest:
@@ -105,5 +154,4 @@ def _speakers_from_paths(files: list[str], pattern: str) -> list[str]:
     speakers = [(match[group] or "") if match else "" for match in matches]
     missed = [file for file, speaker in zip(files, speakers, strict=True) if not speaker]
     require(not missed, f"data.speaker_pattern '{pattern}' finds no speaker in:{listing(missed)}")
-    usual = usual_spellings(speakers)
-    return [usual[plain(speaker)] for speaker in speakers]
+    return speakers

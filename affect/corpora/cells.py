@@ -1,95 +1,120 @@
-"""A CSV, TSV or xlsx file -> rows of text under their column names."""
+"""A table's file -> text under its column names."""
 
 import csv
-import io
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
-from affect.config import require
+from affect.corpora.grids import MOST_ROWS, Grid, read_grids, refuse_if_huge
 from affect.errors import AffectError
 
-MOST_ROWS = 1_000_000
-_MOST_BYTES = 500_000_000
-_DELIMITERS = ",;\t"
+log = logging.getLogger(__name__)
+
 _HEADER_WITHIN_ROWS = 20
 
-Grid = Iterator[list[str]]
+# A row's cells -> the names of the columns, if that row is the header.
+Header = Callable[[list[str]], list[str] | None]
+
+
+class NoTableError(AffectError):
+    """The file is not a table with the wanted columns."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The rows below one header. `name` is empty outside a workbook."""
+
+    name: str
+    numbers: list[int]
+    columns: dict[str, list[str]]
+
+
+def read_sheets(path: Path, header: Header, needs: str) -> list[Sheet]:
+    """Each sheet that has a header. In text, the header also settles the delimiter."""
+    sheets, first_rows, skipped = [], [[""]], []
+    try:
+        for grid in read_grids(path):
+            names, seen = _find_header(grid, header)
+            if names:
+                sheets.append(_body(path, grid, names, seen[-1]))
+                if not grid.sheet:
+                    break
+            elif seen:
+                first_rows.append(seen[0])
+                if grid.sheet:
+                    count = len(seen) + sum(any(cells) for _, cells in grid.rows)
+                    skipped.append(f"'{grid.sheet}' ({count} rows)")
+    except UnicodeDecodeError:
+        raise NoTableError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8' or xlsx") from None
+    except (csv.Error, BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
+        kind = AffectError if isinstance(error, csv.Error) else NoTableError
+        raise kind(f"{path} cannot be read as a table: {error}") from None
+    if not sheets:
+        found = ", ".join(max(reversed(first_rows), key=len))[:200] or "nothing"
+        raise NoTableError(f"{path} starts with {found}, but needs the columns {needs}")
+    if skipped:
+        log.warning("%s: left out sheets that lack the columns: %s.", path, ", ".join(skipped))
+    return sheets
 
 
 def read_rows(
     path: Path, required: Sequence[str], rename: Callable[[list[str]], list[str]] = list
 ) -> dict[int, dict[str, str]]:
-    """Row number, as a spreadsheet shows it -> column -> text.
+    """Row number -> column -> text, for a corpus's own text table."""
 
-    The header is the first row that has the `required` columns, which also settles the delimiter.
-    """
-    first_rows: list[list[str]] = [[]]
+    def header(cells: list[str]) -> list[str] | None:
+        names = rename(cells)
+        return names if set(required) <= set(names) else None
+
+    (sheet,) = read_sheets(path, header, " and ".join(required))
+    return {
+        number: {name: cells[index] for name, cells in sheet.columns.items()}
+        for index, number in enumerate(sheet.numbers)
+    }
+
+
+def _find_header(grid: Grid, header: Header) -> tuple[list[str] | None, list[list[str]]]:
+    """The names, if any, and the rows that were read to find them."""
+    seen = []
     try:
-        for grid in _workbook_grids(path) if path.suffix.lower() == ".xlsx" else _text_grids(path):
-            seen = []
-            for cells in islice(grid, _HEADER_WITHIN_ROWS):
-                seen.append(cells)
-                header = rename([cell.strip() for cell in cells])
-                if set(required) <= set(header):
-                    return _body(path, header, grid, len(seen))
-            first_rows += list(filter(any, seen))[:1]
-    except UnicodeDecodeError:
-        raise AffectError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8' or xlsx") from None
-    except (csv.Error, BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise AffectError(f"{path} cannot be read as a table: {error}") from None
-    found = ", ".join(sorted(first_rows, key=len)[-1])[:200] or "nothing"
-    raise AffectError(
-        f"{path} needs the columns {' and '.join(required)}; it starts with {found}. "
-        "For other names, set data.columns=file=NAME,label=NAME."
-    )
+        for _, cells in islice((row for row in grid.rows if any(row[1])), _HEADER_WITHIN_ROWS):
+            seen.append([cell.strip() for cell in cells])
+            if names := header(seen[-1]):
+                return names, seen
+    except csv.Error:
+        # Quotes need not pair up under a delimiter that is not the file's.
+        pass
+    return None, seen
 
 
-def _text_grids(path: Path) -> Iterable[Grid]:
-    _refuse_if_huge(path, path.stat().st_size, 0)
-    text = path.read_text(encoding="utf-8-sig")
-    _refuse_if_huge(path, 0, text.count("\n") - 1)
-    return (
-        csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        for delimiter in _DELIMITERS
-        if delimiter in text
-    )
-
-
-def _workbook_grids(path: Path) -> Iterable[Grid]:
-    import pandas as pd
-
-    with ZipFile(path) as archive:
-        _refuse_if_huge(path, sum(member.file_size for member in archive.infolist()), 0)
-    sheets = pd.read_excel(
-        path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
-    )
-    return (iter(sheet.to_numpy().tolist()) for sheet in sheets.values())
-
-
-def _refuse_if_huge(path: Path, size: int, rows: int) -> None:
-    require(size <= _MOST_BYTES, f"{path} holds over {_MOST_BYTES // 10**6} MB, a table's limit")
-    require(rows <= MOST_ROWS, f"{path} has over {MOST_ROWS:,} rows, a table's limit")
-
-
-def _body(path: Path, header: list[str], grid: Grid, first: int) -> dict[int, dict[str, str]]:
-    repeated = sorted({name for name in header if name and header.count(name) > 1})
-    if repeated:
-        raise AffectError(f"{path} has more than one '{repeated[0]}' column: remove one")
-    rows = {}
-    for number, cells in enumerate(grid, start=first + 1):
-        cells = [cell.strip() for cell in cells] + [""] * (len(header) - len(cells))
-        if any(cells[len(header) :]):
+def _body(path: Path, grid: Grid, names: list[str], heading: list[str]) -> Sheet:
+    where = f"{path}, sheet '{grid.sheet}'" if grid.sheet else path
+    if repeated := sorted({name for name in names if name and names.count(name) > 1}):
+        raise AffectError(f"{where} has more than one '{repeated[0]}' column: remove one")
+    numbers, rows, width = [], [], len(names)
+    for number, cells in grid.rows:
+        cells = [cell.strip() for cell in cells]
+        # Tables that were pasted together repeat their header.
+        if not any(cells) or cells == heading:
+            continue
+        if any(cells[width:]) and not grid.sheet:
             raise AffectError(
-                f"{path}, row {number}: more cells than columns. Quote text that has the delimiter."
+                f"{where}, row {number}: more cells than columns. "
+                "Quote text that has the delimiter."
             )
-        if any(cells):
-            rows[number] = {name: cell for name, cell in zip(header, cells, strict=False) if name}
-    return rows
-
-
-def column_name(text: str) -> str:
-    """'Speaker ID' -> 'speaker_id'"""
-    return re.sub(r"\s+", "_", text.casefold())
+        numbers.append(number)
+        rows.append(cells)
+        if len(rows) > MOST_ROWS:
+            refuse_if_huge(path, rows=len(rows))
+    columns = {}
+    for index in range(max(width, max(map(len, rows), default=0))):
+        cells = [row[index] if index < len(row) else "" for row in rows]
+        if index < width and names[index]:
+            columns[names[index]] = cells
+        # A first column with no name holds the row numbers of pandas or R.
+        elif index and any(cells):
+            log.warning("%s: left out column %d, which has no name.", where, index + 1)
+    return Sheet(grid.sheet, numbers, columns)

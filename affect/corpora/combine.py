@@ -1,5 +1,7 @@
 """Bring the labels of corpora to one set, and join the corpora."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -7,29 +9,14 @@ from functools import cache
 import pandas as pd
 
 from affect.config import require
-from affect.corpora.table import plain, usual_spellings
+from affect.corpora.spellings import meaning, plain, usual_spellings
 from affect.errors import suggestion
-from affect.manifest import CLIP_COLUMNS, VOTES, Manifest
+from affect.manifest import VOTES, Manifest, clip_keys
 
-_SYNONYMS = {
-    "anger": ("angry", "ang"),
-    "boredom": ("bored",),
-    "disgust": ("disgusted", "dis"),
-    "excitement": ("excited", "exc"),
-    "fear": ("fearful", "afraid", "fea"),
-    "happiness": ("happy", "joy", "hap"),
-    "neutral": ("neu",),
-    "sadness": ("sad",),
-    "surprise": ("surprised", "sur"),
-}
-_EMOTION = {word: emotion for emotion, words in _SYNONYMS.items() for word in words}
+log = logging.getLogger(__name__)
+
 # Their speaker ids are their own. In users' data, one id may well be one person throughout.
 _PUBLIC = {"emodb", "crema-d", "ravdess", "iemocap"}
-
-
-def meaning(label: str) -> str:
-    """Equal for labels that name one emotion, such as 'Angry' and 'anger'."""
-    return _EMOTION.get(plain(label), plain(label))
 
 
 def relabel(manifest: Manifest, names: Mapping[str, str]) -> Manifest:
@@ -48,6 +35,26 @@ def spelt_as(manifest: Manifest, classes: Sequence[str]) -> Manifest:
     known = {meaning(name): name for name in reversed(classes)}
     others = (label for label in manifest.classes if label not in classes)
     return relabel(manifest, {label: known.get(meaning(label), label) for label in others})
+
+
+def one_spelling(manifest: Manifest, named: Sequence[str]) -> Manifest:
+    """Labels that name one emotion become one class, unless both are among `named`."""
+    spellings = defaultdict(list)
+    for label in manifest.table["label"].value_counts().index.drop("", errors="ignore"):
+        spellings[meaning(label)].append(label)
+    wanted, names = set(map(plain, named)), {}
+    for labels in spellings.values():
+        kept = [label for label in labels if plain(label) in wanted] or labels[:1]
+        names |= {label: kept[0] for label in labels if label not in kept}
+    if not names:
+        return manifest
+    log.warning(
+        "%s: read %s. To keep two labels apart, name both in data.classes.",
+        manifest.name,
+        ", ".join(f"'{old}' as '{new}'" for old, new in names.items()),
+    )
+    merged = relabel(manifest, names)
+    return replace(merged, classes=tuple(name for name in manifest.classes if name not in names))
 
 
 def renamed(corpora: list[Manifest], pairs: Mapping[str, str]) -> list[Manifest]:
@@ -73,14 +80,15 @@ def only_classes(manifest: Manifest, classes: Sequence[str]) -> Manifest:
     return replace(manifest, table=table, classes=tuple(dict.fromkeys(classes)))
 
 
-def _speakers(corpus: Manifest) -> list[str]:
+def _ids(corpus: Manifest, column: str) -> list[str]:
+    """Of speakers or groups. Those of a public corpus go under its name."""
     own = f"{corpus.name}/" if corpus.layout in _PUBLIC else ""
-    return [own + speaker for speaker in corpus.column("speaker")]
+    return [name and own + name for name in corpus.column(column)]
 
 
 def speaker_identities(corpus: Manifest) -> list[str]:
     """For each row, a name that is the same in any data set that may hold that person."""
-    return list(map(cache(plain), _speakers(corpus)))
+    return list(map(cache(plain), _ids(corpus, "speaker")))
 
 
 def combine(corpora: Sequence[Manifest]) -> Manifest:
@@ -89,17 +97,24 @@ def combine(corpora: Sequence[Manifest]) -> Manifest:
     for corpus in corpora:
         corpus = spelt_as(corpus, classes)
         classes += [name for name in corpus.classes if name not in classes]
-        tables.append(corpus.table.assign(corpus=corpus.name, speaker=_speakers(corpus)))
+        ids = {column: _ids(corpus, column) for column in ("speaker", "group")}
+        tables.append(corpus.table.assign(corpus=corpus.name, **ids))
     table = pd.concat(tables, ignore_index=True)
-    # In doubt, two ids are one person: that can only make a split stricter.
-    usual = usual_spellings(table["speaker"])
-    for corpus in corpora:
-        if corpus.layout in _PUBLIC:
-            usual |= dict(zip(map(plain, corpus.column("speaker")), _speakers(corpus), strict=True))
-    table["speaker"] = [usual.get(plain(speaker), "") for speaker in table["speaker"]]
+    # In doubt, two ids are one person or group: that can only make a split stricter.
+    public = {
+        plain(speaker): full
+        for corpus in corpora
+        if corpus.layout in _PUBLIC
+        for speaker, full in set(
+            zip(corpus.column("speaker"), _ids(corpus, "speaker"), strict=True)
+        )
+    }
+    usual = usual_spellings(table["speaker"].tolist())
+    usual = {speaker: public.get(plain(speaker), spelt) for speaker, spelt in usual.items()}
+    table["speaker"] = table["speaker"].map(usual)
+    table["group"] = table["group"].map(usual_spellings(table["group"].tolist()))
     require(
-        not table.duplicated(list(CLIP_COLUMNS)).any(),
-        "the data sets share clips: give each corpus once",
+        not clip_keys(table).duplicated().any(), "the data sets share clips: give each corpus once"
     )
     for column in ("speaker", "fold", "split"):
         lacking = [corpus.name for corpus in corpora if not corpus.has(column)]

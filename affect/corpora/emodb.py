@@ -1,11 +1,14 @@
 """The Berlin Database of Emotional Speech (Burkhardt et al., 2005)."""
 
+import logging
 import re
 from pathlib import Path
 
 from affect.corpora.files import shipped_clips
 from affect.corpora.settings import DataConfig
 from affect.manifest import Manifest, build_manifest
+
+log = logging.getLogger(__name__)
 
 CLIP_NAME = re.compile(r"(?P<speaker>\d\d)(?P<sentence>[ab]\d\d)(?P<emotion>[WLEAFTN])[a-z]\.wav")
 # The initials are those of the German words.
@@ -18,7 +21,10 @@ _EMOTIONS = {
     "T": "sadness",
     "N": "neutral",
 }
-_MEN = {"03", "10", "11", "12", "15"}
+_SEXES = {
+    **dict.fromkeys(["03", "10", "11", "12", "15"], "male"),
+    **dict.fromkeys(["08", "09", "13", "14", "16"], "female"),
+}
 
 
 def read(root: Path, config: DataConfig) -> Manifest | None:
@@ -27,9 +33,14 @@ def read(root: Path, config: DataConfig) -> Manifest | None:
             "file": path.as_posix(),
             "label": _EMOTIONS[name["emotion"]],
             "speaker": name["speaker"],
-            "sex": "male" if name["speaker"] in _MEN else "female",
+            "sex": _SEXES.get(name["speaker"], ""),
             "sentence": name["sentence"],
         }
         for path, name in shipped_clips(root, "wav", CLIP_NAME).items()
     ]
+    if strangers := sorted({row["speaker"] for row in rows} - set(_SEXES)):
+        log.warning(
+            "%s: EmoDB has no speaker %s. The labels are read from the names by its letters.",
+            *(root, ", ".join(strangers)),
+        )
     return build_manifest("emodb", "emodb", root, rows) if rows else None

@@ -8,6 +8,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from affect.audio_files import audio_files, is_hidden
+from affect.config import require
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +39,25 @@ def shipped_clips(root: Path, folder: str, name: re.Pattern[str]) -> dict[Path, 
         if match and (len(path.parts) == 1 or re.fullmatch(folder, path.parent.name)):
             clips.setdefault(path.name, (path, match))
     found = dict(sorted(clips.values(), key=lambda clip: clip[0]))
-    others = [path for path in files if path not in found and path.suffix.lower() == ".wav"]
-    if found and others:
+    if not found:
+        return {}
+    stems = {path.stem for path in found}
+    # The makers also ship their clips as MP3 or video, under the same names.
+    others = [p for p in files if p not in found and (_is_wav(p) or p.stem not in stems)]
+    strangers = {path.name for path in others if _is_wav(path) and path.stem not in stems}
+    require(
+        len(strangers) <= len(found),
+        f"{root} has {len(found)} clip(s) named as in a known corpus, such as {next(iter(found))}, "
+        f"among {len(strangers)} that are not. Pass one corpus's own folder, or a table.",
+    )
+    if others:
         log.warning(
             "Left out %d file(s) that are second copies or not part of the corpus, such as %s.",
             len(others),
             root / others[0],
         )
     return found
+
+
+def _is_wav(path: Path) -> bool:
+    return path.suffix.lower() == ".wav"

@@ -1,5 +1,6 @@
 """The IEMOCAP full release (Busso et al., 2008), from its EmoEvaluation summary files."""
 
+import logging
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from affect.corpora.files import find_below
 from affect.corpora.settings import DataConfig
 from affect.errors import AffectError
 from affect.manifest import VOTES, Manifest, build_manifest
+
+log = logging.getLogger(__name__)
 
 # Turn-line code -> the word on an evaluator's line.
 WORDS = {
@@ -48,13 +51,17 @@ class _Turn:
 def read(root: Path, config: DataConfig) -> Manifest | None:
     # Not recursive: the subfolders hold per-rater files in another grammar.
     summaries = find_below(root, "Session[1-5]/dialog/EmoEvaluation/Ses*.txt")
+    if not summaries:
+        return None
+    turns = [(turn, summary) for summary in summaries for turn in _turns(summary)]
     rows = [
         _row(turn, summary.parents[2].relative_to(root), config)
-        for summary in summaries
-        for turn in _turns(summary)
+        for turn, summary in turns
         if turn.line["code"] in _KEPT[config.excited]
     ]
-    return build_manifest("iemocap", "iemocap", root, rows) if summaries else None
+    if count := len(turns) - len(rows):
+        log.warning("Left out %d IEMOCAP turns of other categories, or with no majority.", count)
+    return build_manifest("iemocap", "iemocap", root, rows)
 
 
 def _turns(summary: Path) -> list[_Turn]:

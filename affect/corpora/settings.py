@@ -1,10 +1,16 @@
 """The `data` section of an experiment."""
 
 import os
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from affect.config import require
+
+# The settings whose value may name the data set that it is for, as "calls::a=b;emodb::c=d".
+SCOPED = ("columns", "audio_folder", "rename", "classes", "speaker_pattern")
+_SCOPE = re.compile(r"(?:^|;)\s*(\w[\w .()-]*)::")
 
 
 @dataclass(frozen=True)
@@ -33,17 +39,51 @@ class DataConfig:
             self.max_speakers is None or self.max_speakers >= 2, "data.max_speakers is 2 or more"
         )
         for key in ("columns", "rename"):
-            self.pairs(key)
+            for value in self.scopes(key).values():
+                _pairs(key, value)
 
     @property
     def paths(self) -> list[str | None]:
         return [self.path, *filter(None, (self.more or "").split(os.pathsep))]
 
+    @property
+    def class_names(self) -> list[str]:
+        return [name.strip() for name in self.classes.split(",")] if self.classes else []
+
+    @property
+    def named_labels(self) -> list[str]:
+        """The labels that `rename` or `classes` speaks of."""
+        return [*self.pairs("rename"), *self.class_names]
+
     def pairs(self, key: str) -> dict[str, str]:
         """Of `columns` or `rename`."""
-        parts = [pair.split("=") for pair in (getattr(self, key) or "").split(",") if pair]
-        require(
-            all(len(pair) == 2 and all(map(str.strip, pair)) for pair in parts),
-            f"data.{key} takes pairs, such as 'data.{key}=a=b,c=d'",
-        )
-        return {left.strip(): right.strip() for left, right in parts}
+        return _pairs(key, getattr(self, key) or "")
+
+    def scopes(self, key: str) -> dict[str, str]:
+        """A data set's name -> the setting's value for it. The value for all is under ""."""
+        shared, *parts = _SCOPE.split(getattr(self, key) or "")
+        names, values = parts[::2], parts[1::2]
+        require(len(set(names)) == len(names), f"data.{key} names a data set twice")
+        return ({"": shared} if shared else {}) | dict(zip(names, values, strict=True))
+
+    def only(self, *names: str) -> "DataConfig":
+        """With each setting's value for the first of `names` that it has one for."""
+        values = {}
+        for key in SCOPED:
+            scopes = self.scopes(key)
+            values[key] = next((scopes[name] for name in names if name in scopes), None)
+        return replace(self, **values)  # type: ignore[arg-type]
+
+
+def scope_names(path: Path) -> list[str]:
+    """What a setting may call a data set: its file or folder, with or without the ending."""
+    return [name for name in (path.name, path.stem) if name]
+
+
+def _pairs(key: str, value: str) -> dict[str, str]:
+    parts = [pair.split("=") for pair in value.split(",") if pair]
+    require(
+        all(len(pair) == 2 and all(map(str.strip, pair)) for pair in parts),
+        f"data.{key} takes pairs, such as 'data.{key}=a=b,c=d'",
+    )
+    return {left.strip(): right.strip() for left, right in parts}
