@@ -16,7 +16,7 @@ SILENT_RANGE = 2.0**-16
 MOST_CHANNELS = 32
 _RATES = range(1000, 768001)
 # Float audio may pass full scale a little. Far past it, these are integers stored as floats.
-_LOUDEST = 100
+LOUDEST = 100
 
 
 def as_array(samples: Any) -> NDArray[Any]:
@@ -68,7 +68,7 @@ def _checked(samples: Samples, source: str) -> Samples:
     peak = np.abs(samples).max(initial=0)
     if not np.isfinite(peak):
         raise AffectError(f"{source}: the audio holds NaN or infinite samples")
-    if peak > _LOUDEST:
+    if peak > LOUDEST:
         raise AffectError(f"{source}: float audio runs from -1 to 1, and this reaches {peak:.3g}")
     return samples
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from affect.audio.arrays import Clip
 from affect.audio.channels import channel_spread, mix, polarities
-from affect.audio.sources import Audio, AudioLike, OnFlaw, open_audio
+from affect.audio.flaws import OnFlaw
+from affect.audio.sources import Audio, AudioLike, open_audio
 from affect.errors import AffectError
 
 # Of a file that is decoded whole. A timeline has no limit.

@@ -1,89 +1,172 @@
-"""Encoded audio -> blocks of samples, through FFmpeg."""
+"""Encoded audio -> blocks of samples, through FFmpeg. Further tracks become further channels."""
 
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
-from typing import IO
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import pairwise, tee
 
 import av
 from av.container import InputContainer
 
-from affect.audio.arrays import Clip, as_floats, checked_rate
-from affect.audio.flaws import Flaw
+from affect.audio.arrays import MOST_CHANNELS, Clip, Samples, checked_rate
+from affect.audio.blocks import Converter, Shape, first_shape, join_frames, side_by_side
+from affect.audio.encoded import Encoded
+from affect.audio.flaws import Flaw, OnFlaw
+from affect.audio.gaps import Piece, fill_gaps
+from affect.audio.lengths import ends_early, lacks_bytes, stated_seconds
+from affect.audio.ogg import check_pages, stamp_from_page_ends
+from affect.audio.tracks import Packets, decode_packets, join_pcm
 from affect.errors import AffectError
 
-_DAMAGED_SHARE = 0.05
-_SAMPLES_PER_BLOCK = 1 << 18
-_FFMPEG_OPTIONS = {
-    # Otherwise a playlist posing as audio could make FFmpeg open URLs.
-    "protocol_whitelist": "file",
-    # FFmpeg searches 16-bit WAV for a disguised codec, which takes longer than decoding it.
-    "max_probe_packets": "1",
-}
-# Otherwise FFmpeg waits for seconds of a live stream before it hands over the first.
-_LIVE_OPTIONS = {"probesize": "32", "analyzeduration": "1"}
+# Formats that store no timestamps. FFmpeg makes some up, wrongly once the rate changes.
+_UNTIMED = {"wav", "mp3", "aac", "ac3", "eac3", "loas"}
+# In seconds: the most that an Ogg file's first page is taken to last.
+_LONGEST_PAGE = 10.0
 
 
-def decode_blocks(
-    source: Path | IO[bytes], name: str, report: Callable[[Flaw], None], most_hours: float
-) -> Iterator[Clip]:
-    live, seconds = not (isinstance(source, Path) or source.seekable()), 0.0
-    options = _FFMPEG_OPTIONS | (_LIVE_OPTIONS if live else {})
+def decode_blocks(encoded: Encoded, on_flaw: OnFlaw, most_hours: float) -> Iterator[Clip]:
+    """Each flaw is reported once, after the last block."""
+    seconds = 0.0
     try:
-        if not isinstance(source, Path):
-            options["protocol_whitelist"] = "none"
-            if not live:
-                source.seek(0)
-        with av.open(
-            str(source.absolute()) if isinstance(source, Path) else source,
-            "r",
-            container_options=options,
-        ) as container:
-            if not container.streams.audio:
-                raise AffectError(f"{name}: the file has no audio stream")
-            announced = (container.duration or 0) / av.time_base
-            # Packed, because PyAV mishandles planar frames of eight or more channels.
-            to_float, frames = av.AudioResampler(format="flt"), _frames(container, name, report)
-            for joined in frames if live else _join_frames(frames):
-                for block in to_float.resample(joined) if joined.format.is_planar else [joined]:
-                    seconds += block.samples / checked_rate(block.sample_rate, name)
-                    if max(seconds, announced) > 3600 * most_hours:
-                        raise AffectError(
-                            f"{name}: lasts over {most_hours} hours. Split it, or use --timeline."
-                        )
-                    samples = block.to_ndarray().reshape(block.samples, -1)
-                    yield as_floats(samples, name), block.sample_rate
+        with ExitStack() as opened:
+            decoder = _Decoder(encoded, opened)
+            _require_shorter(decoder.least_seconds(), most_hours, encoded.name)
+            for block, rate in decoder.blocks():
+                seconds += len(block) / rate
+                _require_shorter(seconds, most_hours, encoded.name)
+                yield block, rate
     except (av.FFmpegError, OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
-        raise AffectError(f"{name}: cannot be read as audio ({reason})") from None
+        raise AffectError(f"{encoded.name}: cannot be read as audio ({reason})") from None
     if not seconds:
-        raise AffectError(f"{name}: the audio is empty")
+        raise AffectError(f"{encoded.name}: the audio is empty")
+    for flaw in sorted(decoder.flaws):
+        on_flaw(flaw)
 
 
-def _frames(
-    container: InputContainer, name: str, report: Callable[[Flaw], None]
-) -> Iterator[av.AudioFrame]:
-    """A damaged packet costs its own few milliseconds, and not the recording."""
-    sound = damaged = 0
-    for packet in container.demux(container.streams.audio[0]):
+def _require_shorter(seconds: float, most_hours: float, name: str) -> None:
+    if seconds > 3600 * most_hours:
+        raise AffectError(f"{name}: lasts over {most_hours} hours. Split it, or use --timeline.")
+
+
+class _Decoder:
+    """One pass over a recording."""
+
+    def __init__(self, encoded: Encoded, opened: ExitStack) -> None:
+        self._encoded, self._opened, self._name = encoded, opened, encoded.name
+        self._container = opened.enter_context(encoded.container())
+        self._format = self._container.format.name
+        self.flaws: set[Flaw] = set()
+        self._streams = self._readable_streams()
+        self._links: list[int] = []
+        self._lost_pages = False
+        if not encoded.is_pipe:
+            self._check_structure()
+        self._stated = stated_seconds(self._container)
+
+    def least_seconds(self) -> float:
+        """How long it is at least, by its header."""
+        return self._stated - max(self._start(self._container) or 0, 0)
+
+    def blocks(self) -> Iterator[Clip]:
+        if len(self._streams) > 1:
+            yield from self._several_tracks()
+            return
+        container, stream = self._container, self._streams[0]
+        pieces = self._chain() if self._links else self._pieces(self._demux(container), stream)
+        # From a frame, since a header may be wrong about it, as with HE-AAC.
+        shape, pieces = first_shape(pieces)
+        if shape:
+            for block in self._convert(pieces, stream, shape):
+                yield block, shape.rate
+
+    def _readable_streams(self) -> list[av.AudioStream]:
+        streams = self._container.streams.audio
+        if not streams:
+            raise AffectError(f"{self._name}: the file has no audio stream")
+        readable = [stream for stream in streams if stream.codec_context is not None]
+        if not readable:
+            raise AffectError(f"{self._name}: cannot be read as audio (its codec is unknown)")
+        if len(readable) < len(streams):
+            self.flaws.add(Flaw.UNREAD_TRACK)
+        return readable
+
+    def _check_structure(self) -> None:
+        if self._format == "ogg":
+            with self._encoded.reader() as file:
+                flaw, self._links = check_pages(file)
+            self._lost_pages = flaw == Flaw.DAMAGED
+            if flaw:
+                self.flaws.add(flaw)
+        elif lacks_bytes(self._encoded, self._container):
+            self.flaws.add(Flaw.CUT_SHORT)
+
+    def _several_tracks(self) -> Iterator[Clip]:
+        codecs = [stream.codec_context for stream in self._streams]
+        rate = checked_rate(max(codec.sample_rate for codec in codecs), self._name)
+        widths = [codec.layout.nb_channels or 1 for codec in codecs]
+        if sum(widths) > MOST_CHANNELS:
+            raise AffectError(f"{self._name}: its tracks have over {MOST_CHANNELS} channels in all")
+        readers: list[Packets] = [self._demux(self._container)]
+        if self._encoded.is_pipe:
+            readers = list(tee(readers[0], len(codecs)))
+        else:
+            # A reader for each track, so that none is held in memory while another is silent.
+            for _ in codecs[1:]:
+                readers.append(self._demux(self._opened.enter_context(self._encoded.container())))
+        tracks = [
+            self._convert(self._pieces(packets, stream), stream, Shape(rate, width))
+            for packets, stream, width in zip(readers, self._streams, widths, strict=True)
+        ]
+        for block in side_by_side(tracks, widths):
+            yield block, rate
+
+    def _chain(self) -> Iterator[Piece]:
+        """Ogg files that were joined, one at a time, as FFmpeg follows no change of channels."""
+        with self._encoded.reader() as file:
+            for start, end in pairwise([0, *self._links, self._container.size or 0]):
+                with self._encoded.part(file, start, end).container() as link:
+                    for stream in link.streams.audio:
+                        yield from self._pieces(link.demux(stream), stream)
+
+    def _demux(self, container: InputContainer) -> Packets:
+        """The packets of all streams, since the length that a file states may be its video's."""
+        last = {}
         try:
-            for frame in packet.decode():
-                sound += 1
-                yield frame
-        except av.InvalidDataError:
-            damaged += 1
-    if damaged > max(sound * _DAMAGED_SHARE, bool(sound)):
-        raise AffectError(f"{name}: cannot be read as audio ({damaged} parts of it are damaged)")
-    if damaged:
-        report(Flaw.DAMAGED)
+            for packet in container.demux([s for s in container.streams if s.type != "data"]):
+                if packet.pts is not None:
+                    last[packet.stream_index] = packet
+                yield packet
+        except (av.InvalidDataError, av.EOFError):
+            if not last:
+                raise
+            self.flaws.add(Flaw.CUT_SHORT)
+        # A pipe's header cannot know the length, and Ogg has its own check.
+        states_length = not self._encoded.is_pipe and self._format != "ogg"
+        if states_length and ends_early(container, self._stated, last.values()):
+            self.flaws.add(Flaw.CUT_SHORT)
 
+    def _pieces(self, packets: Packets, stream: av.AudioStream) -> Iterator[Piece]:
+        index, codec, live = stream.index, stream.codec_context.name, self._encoded.is_pipe
+        if len(stream.container.streams) > 1:
+            packets = (packet for packet in packets if packet.stream_index == index)
+        if self._format == "wav" and codec.startswith("pcm_") and not live:
+            packets = join_pcm(packets, stream)
+        if self._lost_pages and "opus" not in codec:
+            packets = stamp_from_page_ends(packets)
+        pieces = decode_packets(packets, self._name, self.flaws.add)
+        if self._format not in _UNTIMED:
+            pieces = fill_gaps(pieces, self._start(stream.container), self._name)
+        return pieces if live else join_frames(pieces)
 
-def _join_frames(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
-    """Converting each of a codec's small frames would cost more than decoding them."""
-    queue = av.AudioFifo()
-    for frame in frames:
-        frame.pts = None  # the queue refuses gaps in time
-        queue.write(frame)
-        if block := queue.read(_SAMPLES_PER_BLOCK):
-            yield block
-    if block := queue.read():
-        yield block
+    def _convert(
+        self, pieces: Iterator[Piece], stream: av.AudioStream, shape: Shape
+    ) -> Iterator[Samples]:
+        lossy = not stream.codec_context.codec.lossless
+        return Converter(shape, lossy, self._name, self.flaws.add).blocks(pieces)
+
+    def _start(self, container: InputContainer) -> float | None:
+        """The timestamp that a player shows as 0."""
+        if container.start_time is None:
+            return None
+        start = container.start_time / av.time_base
+        return 0.0 if self._lost_pages and 0 < start < _LONGEST_PAGE else start

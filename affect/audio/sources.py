@@ -4,7 +4,7 @@ import io
 import logging
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -13,12 +13,11 @@ from numpy.typing import ArrayLike
 
 from affect.audio.arrays import Clip, checked_rate, from_array
 from affect.audio.decoding import decode_blocks
-from affect.audio.flaws import Flaw
+from affect.audio.encoded import Encoded
+from affect.audio.flaws import Flaw, OnFlaw
 from affect.errors import AffectError
 
 log = logging.getLogger(__name__)
-
-OnFlaw = Callable[[Flaw], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +40,8 @@ class Audio:
         if isinstance(self._content, tuple):
             yield self._content
             return
-        report = on_flaw or self._warn
-        for block, rate in decode_blocks(self._content, self.name, report, most_hours):
+        encoded = Encoded(self._content, self.name)
+        for block, rate in decode_blocks(encoded, on_flaw or self._warn, most_hours):
             if self._claimed_rate not in (None, rate):
                 raise AffectError(
                     f"{self.name}: its sample rate is {rate} Hz, not {self._claimed_rate}. "
@@ -65,8 +64,8 @@ def open_audio(audio: AudioLike, sample_rate: int | None = None) -> Audio:
     if isinstance(audio, Audio):
         return audio
     if isinstance(audio, str | os.PathLike):
-        file = os.fsdecode(audio)
-        return Audio(file, str(Path(file)), Path(file), sample_rate)
+        path = audio if isinstance(audio, Path) else Path(os.fsdecode(audio))
+        return Audio(os.fsdecode(audio), str(path), path, sample_rate)
     if isinstance(audio, bytes | bytearray | memoryview):
         return Audio(None, "bytes", io.BytesIO(bytes(audio)), sample_rate)
     if hasattr(audio, "read"):
