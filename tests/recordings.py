@@ -13,3 +13,24 @@ def encode(path, codec, rate, channels, layout):
         frame.sample_rate = rate
         container.mux(stream.encode(frame) + stream.encode(None))
     return path
+
+
+def mux(path, *tracks, stamp=None):
+    """Each track is (codec, rate, mono samples, start in seconds).
+
+    `stamp(number, seconds)` gives a packet of the first track another time.
+    """
+    with av.open(str(path), "w") as container:
+        streams = [container.add_stream(codec, rate, layout="mono") for codec, rate, *_ in tracks]
+        packets = []
+        for stream, (_, rate, samples, start) in zip(streams, tracks, strict=True):
+            frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+            frame.sample_rate, frame.pts = rate, 0
+            for number, packet in enumerate(stream.encode(frame) + stream.encode(None)):
+                seconds = start + float(packet.pts * packet.time_base)
+                if stamp and stream is streams[0]:
+                    seconds = stamp(number, seconds)
+                packet.pts = packet.dts = round(seconds / packet.time_base)
+                packets.append((seconds, packet))
+        container.mux([packet for _, packet in sorted(packets, key=lambda pair: pair[0])])
+    return path
