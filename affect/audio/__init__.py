@@ -14,6 +14,7 @@ from affect.audio.arrays import (
 from affect.audio.channels import SAME_SOUND, mix_down
 from affect.audio.clips import MOST_HOURS, decode
 from affect.audio.flaws import Flaw
+from affect.audio.headerless import SIGNATURES
 from affect.audio.resampling import Resampler, mono_frame, resample
 from affect.audio.sources import Audio, AudioLike, open_audio, read_blocks
 
@@ -21,6 +22,7 @@ __all__ = [
     "MOST_CHANNELS",
     "MOST_HOURS",
     "SAME_SOUND",
+    "SIGNATURES",
     "SILENT_RANGE",
     "Audio",
     "AudioLike",

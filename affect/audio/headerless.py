@@ -18,7 +18,7 @@ _FORMATS: dict[str, tuple[str, int | None]] = {
 _AMBIGUOUS = {"raw", "pcm", "vox", "g711", "g726", "sb", "sw", "ub", "uw", "s8", "s16", "u8"}
 HEADERLESS_ENDINGS = _FORMATS.keys() | _AMBIGUOUS
 # How files with a header begin. Some carry one of these endings all the same.
-_SIGNATURES = (
+SIGNATURES = (
     *(b"RIFF", b"RF64", b"FORM", b".snd", b"caff", b"NIST", b"#!AMR"),
     *(b"fLaC", b"OggS", b"ID3", b"\x1aE\xdf\xa3"),
 )
@@ -26,7 +26,7 @@ _SIGNATURES = (
 
 def headerless_format(ending: str, start: bytes, name: str) -> tuple[str | None, dict[str, str]]:
     """The demuxer and its options for one of `HEADERLESS_ENDINGS`. None leaves it to FFmpeg."""
-    if start.startswith(_SIGNATURES) or start[4:8] == b"ftyp":
+    if start.startswith(SIGNATURES) or start[4:8] == b"ftyp":
         return None, {}
     if ending in _AMBIGUOUS:
         raise AffectError(

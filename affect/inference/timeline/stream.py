@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from affect.audio import MOST_CHANNELS, as_floats, checked_rate
+from affect.audio import MOST_CHANNELS, SIGNATURES, as_array, as_floats, checked_rate
 from affect.config import require
 from affect.inference.timeline.rows import Stretch
 from affect.inference.timeline.stretches import Speech, SpeechFinder
@@ -20,16 +20,26 @@ class Stream:
         require(1 <= channels <= MOST_CHANNELS, f"a stream has 1 to {MOST_CHANNELS} channels")
         self._label, self._finder = label, SpeechFinder(checked_rate(sample_rate), channels)
         self._closed = False
+        # The bytes of a sample, or of one for each channel, whose rest is still to come.
+        self._partial = b""
 
     @property
     def seconds(self) -> float:
         """Of audio so far."""
         return self._finder.seconds
 
-    def feed(self, chunk: ArrayLike) -> list[Stretch]:
-        """`chunk` is (samples, channels), or flat with the channels interleaved."""
-        samples, channels = np.asarray(chunk), self._finder.channels
+    def feed(self, chunk: ArrayLike | bytes | bytearray | memoryview) -> list[Stretch]:
+        """`chunk` is an array or tensor of (samples, channels), or flat and interleaved.
+
+        Bytes are interleaved 16-bit little-endian PCM, and may be split anywhere.
+        """
         require(not self._closed, "the stream is closed")
+        if isinstance(chunk, bytes | bytearray | memoryview) and memoryview(chunk).itemsize == 1:
+            samples = self._whole_samples(bytes(chunk))
+        else:
+            require(not self._partial, "the last chunk of bytes ended within a sample")
+            samples = as_array(chunk)
+        channels = self._finder.channels
         require(
             samples.shape[1:] == (channels,) or (samples.ndim == 1 and not samples.size % channels),
             f"a chunk of this stream has the shape (samples, {channels}), not {samples.shape}",
@@ -42,3 +52,13 @@ class Stream:
         """The stretches that were still going on."""
         closed, self._closed = self._closed, True
         return [] if closed else list(self._label(self._finder.finish()))
+
+    def _whole_samples(self, chunk: bytes) -> NDArray[np.int16]:
+        data = self._partial + chunk
+        require(
+            self.seconds > 0 or not data.startswith(SIGNATURES),
+            "a stream takes raw PCM, and these bytes begin an audio file. Pass it to timeline().",
+        )
+        whole = len(data) - len(data) % (2 * self._finder.channels)
+        self._partial = data[whole:]
+        return np.frombuffer(data[:whole], "<i2")
