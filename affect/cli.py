@@ -3,9 +3,11 @@
 import argparse
 import io
 import logging
+import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import affect
@@ -17,13 +19,6 @@ _MODEL = "a run or model folder, or 'shipped'"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = _parser()
-    # argparse takes only one stretch of positionals, but users put them on both sides of options.
-    arguments, rest = parser.parse_known_args(argv)
-    if rest and (not hasattr(arguments, "items") or any(word.startswith("-") for word in rest)):
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    if rest:
-        arguments.items += rest
     collect_garbage_less()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -32,7 +27,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger = logging.getLogger("affect")
     logger.addHandler(handler)
     try:
-        return int(arguments.run(arguments) or 0)
+        with _flushed_output():
+            arguments = _parse(argv)
+            return int(arguments.run(arguments) or 0)
     except BrokenPipeError:
         return 141
     except (AffectError, OSError) as error:
@@ -51,6 +48,32 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         logger.removeHandler(handler)
+
+
+@contextmanager
+def _flushed_output() -> Iterator[None]:
+    """A closed pipe or a full disk fails here, and not with a traceback as Python exits."""
+    try:
+        yield
+    finally:
+        try:
+            print(end="", flush=True)
+        except OSError:
+            # What could not be written would be tried again at exit.
+            with open(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), sys.stdout.fileno())
+            raise
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _parser()
+    # argparse takes only one stretch of positionals, but users put them on both sides of options.
+    arguments, rest = parser.parse_known_args(argv)
+    if rest and (not hasattr(arguments, "items") or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        arguments.items += rest
+    return arguments
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -109,6 +132,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     predict.add_argument("--labels", metavar="FILE", help="write it as Audacity labels")
     predict.add_argument("--textgrid", metavar="FILE", help="write it for Praat")
+    predict.add_argument(
+        "--force", action="store_true", help="replace a file that is not affect's unedited output"
+    )
     predict.add_argument("--speaker", metavar="DIR", help="for a model that subtracts their mean")
     predict.add_argument("--precision", help="of a pretrained encoder: auto, 32 or bf16")
 
@@ -118,6 +144,14 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--data", metavar="PATH", required=True, action="append", help=_DATA)
     evaluate.add_argument("--out", metavar="DIR", help="default: a folder under runs/")
     evaluate.add_argument("--telephone", action="store_true", help="hear it as 8 kHz mu-law")
+
+    for runs_a_model in (predict, evaluate):
+        runs_a_model.add_argument(
+            "--device",
+            choices=["auto", "cpu", "cuda"],
+            default="auto",
+            help="of a pretrained encoder; auto takes a GPU if one works",
+        )
 
     export = command(_export, "write a saved model as ONNX, from waveform to probabilities")
     export.add_argument("model", help=_MODEL)
@@ -197,12 +231,14 @@ def _predict(arguments: argparse.Namespace) -> int:
     named = {".html": arguments.html, ".txt": arguments.labels, ".textgrid": arguments.textgrid}
     outputs = {kind: Path(path).expanduser() for kind, path in named.items() if path}
     files, timeline = expand(arguments.items), arguments.timeline or bool(outputs)
-    check_request(files, timeline, outputs)
-    predictor = affect.load(arguments.model, arguments.precision)
+    check_request(files, timeline, outputs, arguments.force)
+    predictor = affect.load(arguments.model, arguments.precision, device=arguments.device)
     if arguments.speaker:
         predictor = predictor.for_speaker(expand([arguments.speaker]))
     if timeline:
-        return int(not print_timelines(predictor, files, arguments.format, outputs))
+        return int(
+            not print_timelines(predictor, files, arguments.format, outputs, arguments.force)
+        )
     return int(not print_predictions(predictor, files, arguments.format))
 
 
@@ -210,7 +246,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     from affect.summary import describe_result
 
     given = (arguments.model, arguments.data, arguments.out, arguments.items, arguments.telephone)
-    print(describe_result(affect.evaluate(*given)))
+    print(describe_result(affect.evaluate(*given, device=arguments.device)))
 
 
 def _export(arguments: argparse.Namespace) -> None:

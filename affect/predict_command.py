@@ -17,6 +17,7 @@ from affect.config import require
 from affect.csv_output import write_csv
 from affect.errors import AffectError
 from affect.inference.predictor import Predictor
+from affect.inference.timeline.overwriting import require_replaceable
 from affect.inference.timeline.rows import SPAN_COLUMNS, Stretch, Timeline
 from affect.text_table import align
 
@@ -30,7 +31,9 @@ def expand(items: Iterable[str]) -> list[str]:
     return [file for item, files in inside for file in files or [item]]
 
 
-def check_request(files: Sequence[str], timeline: bool, outputs: Mapping[str, Path]) -> None:
+def check_request(
+    files: Sequence[str], timeline: bool, outputs: Mapping[str, Path], force: bool
+) -> None:
     live = STANDARD_INPUT in files
     require(not live or timeline, "standard input is read with --timeline only")
     require(
@@ -40,16 +43,8 @@ def check_request(files: Sequence[str], timeline: bool, outputs: Mapping[str, Pa
     require(
         len({*map(Path.resolve, outputs.values())}) == len(outputs), "give each output its own file"
     )
-    for ending, path in outputs.items():
-        ours = (
-            path.is_file()
-            and path.suffix.lower() == ending
-            and path.resolve() != Path(files[0]).resolve()
-        )
-        require(
-            ours or not path.exists(),
-            f"{path} would be overwritten with the timeline. Name a new or a {ending} file.",
-        )
+    for path in outputs.values():
+        require_replaceable(path, files[0], force)
 
 
 def print_predictions(predictor: Predictor, files: Sequence[str], style: str) -> bool:
@@ -68,7 +63,7 @@ def print_predictions(predictor: Predictor, files: Sequence[str], style: str) ->
 
 
 def print_timelines(
-    predictor: Predictor, files: Sequence[str], style: str, outputs: Mapping[str, Path]
+    predictor: Predictor, files: Sequence[str], style: str, outputs: Mapping[str, Path], force: bool
 ) -> bool:
     """Whether every file could be read. `outputs` are by their usual ending."""
     errors: list[AffectError] = []
@@ -93,7 +88,7 @@ def print_timelines(
         for kind, path in outputs.items():
             from affect.inference.timeline.files import write
 
-            write(timeline, path, kind)
+            write(timeline, path, kind, force)
     return not errors
 
 

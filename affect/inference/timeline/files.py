@@ -9,8 +9,9 @@ from tempfile import TemporaryFile
 
 import av
 
-from affect.audio import mix_down, mono_frame, read_blocks
+from affect.audio import mix_down, mono_frame, open_audio
 from affect.errors import AffectError
+from affect.inference.timeline.overwriting import remember, require_replaceable
 from affect.inference.timeline.rows import Timeline
 from affect.storage import write_text
 from affect.templates import page_template
@@ -27,9 +28,11 @@ _COLOURS = {
 _MP3_RATE, _MP3_BIT_RATE = 16000, 32000
 
 
-def write(timeline: Timeline, path: Path, kind: str) -> None:
+def write(timeline: Timeline, path: Path, kind: str, force: bool) -> None:
+    require_replaceable(path, timeline.file, force)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_text(path.resolve(), WRITERS[kind](timeline))
+    remember(path)
 
 
 def _audacity_labels(timeline: Timeline) -> Iterator[str]:
@@ -94,7 +97,7 @@ def _mp3_as_base64(path: Path) -> Iterator[str]:
             fastest = {"compression_level": "9"}
             stream = container.add_stream("libmp3lame", _MP3_RATE, fastest, layout="mono")
             stream.codec_context.bit_rate = _MP3_BIT_RATE
-            for block, rate in read_blocks(path):
+            for block, rate in open_audio(path).blocks(on_flaw=lambda reported: None):
                 container.mux(stream.encode(mono_frame(mix_down(block).clip(-1, 1), rate)))
             container.mux(stream.encode(None))
         file.seek(0)

@@ -54,11 +54,14 @@ class Timeline:
             for channel, rows in self.parties().items()
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """A page (.html), Audacity labels (.txt) or a Praat TextGrid, by the name's ending."""
+    def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
+        """A page (.html), Audacity labels (.txt) or a Praat TextGrid, by the name's ending.
+
+        Without `force`, the only file that it replaces is a saved timeline that nobody has edited.
+        """
         from affect.inference.timeline.files import WRITERS, write
 
         kind = Path(path).suffix.lower()
         if kind not in WRITERS:
             raise AffectError(f"{path}: a timeline is saved as .html, .txt or .TextGrid")
-        write(self, Path(path).expanduser(), kind)
+        write(self, Path(path).expanduser(), kind, force)
