@@ -1,7 +1,9 @@
 """Which device to compute on, and the number format that is fastest there."""
 
 import logging
+import os
 import re
+import sys
 import warnings
 from functools import cache
 
@@ -50,14 +52,21 @@ def _cuda_problem() -> str:
         return f"torch {torch.__version__} finds no CUDA device. Check nvidia-smi and torch's build"
     try:
         with warnings.catch_warnings(action="ignore"):  # they repeat the error at length
+            torch.cuda.is_available()  # warns of an old driver at its first call only
             torch.ones(1, device="cuda").cpu()
     except RuntimeError as error:
         cause = re.split(r"\n|\. ", str(error).strip())[0].rstrip(".")
-        return (
-            f"torch {torch.__version__} cannot use this GPU: {cause}. "
-            "Free the card, update its driver, or install a torch build that suits both"
-        )
+        fix = "Free the card, update its driver, or install a torch build that suits both"
+        if "fork" in cause:
+            fix = "Start processes with multiprocessing's 'spawn' method"
+        return f"torch {torch.__version__} cannot use this GPU: {cause}. {fix}"
     return ""
+
+
+if sys.platform != "win32":
+    # A forked child cannot use the CUDA that its parent started, so it chooses again.
+    os.register_at_fork(after_in_child=_best_device.cache_clear)
+    os.register_at_fork(after_in_child=_cuda_problem.cache_clear)
 
 
 def check_precision(key: str, value: str) -> None:

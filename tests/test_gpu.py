@@ -1,5 +1,8 @@
 """What only a CUDA device runs, against the same work on the CPU."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -119,3 +122,29 @@ def test_wav2vec2_hears_what_it_does_on_the_cpu(rows, tmp_path):
     )
     clips = [decode(Path(row["file"])) for row in rows[:4]]
     assert_as_on_the_cpu(Pretrained(encoder=str(tmp_path)), clips, 0.01)
+
+
+def run_python(code, **variables):
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | variables, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_a_card_without_kernels_trains_on_the_cpu(iemocap, tmp_path):
+    code = f"import affect; affect.train('lstm', {str(iemocap)!r}, {str(tmp_path)!r}, {ONE_FOLD})"
+    # With these, the driver ignores the compiled kernels and may compile no others.
+    done = run_python(code, CUDA_FORCE_PTX_JIT="1", CUDA_DISABLE_PTX_JIT="1")
+    assert done.stderr.count("Using the CPU") == 1
+
+
+def test_a_forked_child_encodes_on_the_cpu(whisper):
+    done = run_python(
+        "import multiprocessing, numpy; from affect.features import Pretrained\n"
+        f"features = Pretrained(encoder={whisper!r})\n"
+        "def encode(): return features.extract(numpy.ones(800, 'f4'), 16000), features.device\n"
+        "print(encode()[1], multiprocessing.get_context('fork').Pool(1).apply(encode)[1])"
+    )
+    assert done.stdout == "cuda cpu\n"
+    assert "'spawn'" in done.stderr

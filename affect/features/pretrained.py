@@ -1,7 +1,6 @@
 """The hidden layers of a frozen, pretrained speech encoder."""
 
 import math
-import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -17,13 +16,14 @@ from affect.config import require
 from affect.features.base import FeatureSet, Frames
 from affect.features.checkpoint import Checkpoint, find_checkpoint
 from affect.features.encoding import Encoding, pink_noise
+from affect.features.threads import fork_safe_lock
 from affect.features.wav2vec2_encoder import Wav2vec2Encoder
 from affect.features.whisper_encoder import load_whisper
 from affect.precision import check_precision, choose_device, encoder_dtype
 
 _FILES_PER_GPU_TASK = 200
 _MOST_AUTO_LAYERS = 4
-_LOADING = threading.Lock()
+_LOADING = fork_safe_lock()
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ class ReplayedModule(EmotionModule):
         self._graphs, self._resident = {}, None
 
     def _step_and_record(self, chosen: Tensor, steps: int) -> torch.cuda.CUDAGraph:
-        """Recording runs nothing. The real step before it lets the libraries set themselves up."""
+        """Capture does not execute the step. The real step before it also warms up cuDNN."""
         graph, (group,) = torch.cuda.CUDAGraph(), self.trainer.optimizers[0].param_groups
         settings = dict(group)
         # A plain number would be frozen into the graph.
