@@ -49,6 +49,12 @@ def test_compare_converted_to_commas_or_with_a_bad_label(read):
         read(texts={f"{LABELS}.csv": table + "train_0002.wav,x"})
 
 
+def test_compare_counts_recordings_that_its_table_lacks(read, caplog):
+    table = "file_name,Valence\ntrain_0001.wav,h\ndevel_0001.wav,l\n"
+    assert len(read(["wav/train_0001.wav", "wav/train_0002.wav"], {f"{LABELS}.csv": table})) == 2
+    assert "Left out 1 recording(s)" in caplog.text
+
+
 def test_emodb(read):
     manifest = read(["wav/03a01Fa.wav", "wav/16b10Ad.wav", "wav/08a02Wc.wav", "wav/._03a01Fa.wav"])
     assert cells(manifest, "label", "speaker", "sex") == [

@@ -34,7 +34,7 @@ class Sheet:
 
 def read_sheets(path: Path, header: Header, needs: str) -> list[Sheet]:
     """Each sheet that has a header. In text, the header also settles the delimiter."""
-    sheets, first_rows, skipped = [], [[""]], []
+    sheets, first_rows, skipped = [], list[list[str]](), []
     try:
         for grid in read_grids(path):
             names, seen = _find_header(grid, header)
@@ -53,7 +53,8 @@ def read_sheets(path: Path, header: Header, needs: str) -> list[Sheet]:
         kind = AffectError if isinstance(error, csv.Error) else NoTableError
         raise kind(f"{path} cannot be read as a table: {error}") from None
     if not sheets:
-        found = ", ".join(max(reversed(first_rows), key=len))[:200] or "nothing"
+        widest = max(first_rows, key=len, default=[])
+        found = ", ".join(widest)[:200] or "nothing"
         raise NoTableError(f"{path} starts with {found}, but needs the columns {needs}")
     if skipped:
         log.warning("%s: left out sheets that lack the columns: %s.", path, ", ".join(skipped))

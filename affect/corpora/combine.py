@@ -42,7 +42,7 @@ def one_spelling(manifest: Manifest, named: Sequence[str]) -> Manifest:
     spellings = defaultdict(list)
     for label in manifest.table["label"].value_counts().index.drop("", errors="ignore"):
         spellings[meaning(label)].append(label)
-    wanted, names = set(map(plain, named)), {}
+    wanted, names = set(map(plain, named)), dict[str, str]()
     for labels in spellings.values():
         kept = [label for label in labels if plain(label) in wanted] or labels[:1]
         names |= {label: kept[0] for label in labels if label not in kept}

@@ -1,5 +1,6 @@
 """The ComParE 2018 Self-Assessed Affect package, whose test labels are usually blind."""
 
+import logging
 from pathlib import Path
 
 from affect.corpora.cells import read_rows
@@ -7,6 +8,8 @@ from affect.corpora.files import find_below
 from affect.corpora.settings import DataConfig
 from affect.errors import AffectError
 from affect.manifest import DEVEL, TEST, TRAIN, Manifest, build_manifest
+
+log = logging.getLogger(__name__)
 
 NAME = "ComParE2018_SelfAssessedAffect"
 # Low, medium and high valence. Sorting the letters would lose that order.
@@ -29,6 +32,10 @@ def read(root: Path, config: DataConfig) -> Manifest | None:
                     f"l, m, h or ?, but found '{name}' and '{label}'"
                 )
             labels[name] = labels.get(name, "") if label == "?" else label
+    if unlisted := sorted(path for path in wav.glob("[!.]*.wav") if path.name not in labels):
+        log.warning(
+            "Left out %d recording(s) that have no label, such as %s.", len(unlisted), unlisted[0]
+        )
     rows = [
         {"file": (wav / name).relative_to(root).as_posix(), "label": label, "split": part}
         for part in (TRAIN, DEVEL, TEST)
