@@ -10,13 +10,15 @@ from affect.training.cross_validation import cross_validate
 from affect.training.experiment import Experiment
 from affect.training.hardware import choose_hardware
 from affect.training.run import Planner, Run, default_folder, refuse_foreign_folder
+from affect.training.store import check_store
 
 
 def train_once(experiment: Experiment, out: Path | None) -> Result:
-    # Both can refuse, and should do so before the features are extracted.
+    # These can refuse, and should do so before the features are extracted.
     choose_hardware(experiment)
     if out:
         refuse_foreign_folder(out)
+    check_store(experiment.data)
     plan = Planner().plan(experiment)
     folder = out or default_folder(f"{experiment.name}-{plan.manifest.name}", plan.key)
     with exclusive(folder):

@@ -36,7 +36,11 @@ def test_stored_runs_can_be_compared(run_cli):
 
 
 def test_a_stored_mlflow_store_opens_whole_and_takes_new_runs(iemocap, tmp_path, monkeypatch):
-    dump = (STORED / "mlflow.sql").read_text().replace("file:///project", tmp_path.as_uri())
+    # It was written in /project, and has been moved since.
+    dump = (STORED / "mlflow.sql").read_text()
+    report = tmp_path / "artifacts/7cbd99ad3b054e8a845328e434c35214/artifacts/report.html"
+    report.parent.mkdir(parents=True)
+    report.touch()
     with closing(sqlite3.connect(tmp_path / "mlflow.db")) as database:
         database.executescript(dump)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{tmp_path}/mlflow.db")
@@ -50,3 +54,12 @@ def test_a_stored_mlflow_store_opens_whole_and_takes_new_runs(iemocap, tmp_path,
     assert old["stored"].data.metrics["uar"] == 0.6875
     assert old["stored fold 1"].data.tags["mlflow.parentRunId"] == old["stored"].info.run_id
     assert len(client.get_metric_history(old["stored fold 1"].info.run_id, "train_loss")) == 2
+
+    stored = old["stored"]
+    assert [item.path for item in client.list_artifacts(stored.info.run_id)] == ["report.html"]
+    assert all(run.info.artifact_uri.startswith(tmp_path.as_uri()) for run in runs)
+    # Its series over classes and folds have names now, and keep their history.
+    assert stored.data.metrics["within_class.neutral.recall"] == pytest.approx(1 / 6)
+    assert stored.data.metrics["within_fold.1.uar"] == 0.6875
+    assert not {"class_recall", "class_precision", "fold_uar", "fold_wa"} & set(stored.data.metrics)
+    assert len(client.get_metric_history(stored.info.run_id, "class_recall")) == 4

@@ -88,10 +88,12 @@ def test_the_best_validation_epoch_is_kept(result):
 
 
 def test_mlflow_has_a_parent_and_a_child_per_fold(result):
-    client, runs = MlflowClient(), {run.info.run_name: run for run in mlflow_runs(result)}
-    assert set(runs) == {"lstm", "lstm fold 1", "lstm fold 2", "lstm final model"}
+    client, runs = MlflowClient(), {run.data.tags["part"]: run for run in mlflow_runs(result)}
+    name = runs["all"].info.run_name
+    endings = {part: run.info.run_name.removeprefix(name) for part, run in runs.items()}
+    assert endings == {"all": "", "1": " fold 1", "2": " fold 2", "final": " final model"}
     assert {run.info.status for run in runs.values()} == {"FINISHED"}
-    parent, child = runs["lstm"], runs["lstm fold 2"]
+    parent, child = runs["all"], runs["2"]
     assert child.data.tags["mlflow.parentRunId"] == parent.info.run_id
     assert parent.data.metrics["uar"] == result.uar
     assert child.data.metrics["uar"] == result.metrics["folds"][1]["uar"]
@@ -106,6 +108,24 @@ def test_mlflow_has_a_parent_and_a_child_per_fold(result):
             assert run.data.tags[tag]
     artifacts = {item.path for item in client.list_artifacts(parent.info.run_id)}
     assert {"config.yaml", "predictions.csv", "metrics.json", "model", "report.html"} <= artifacts
+
+
+def test_a_class_or_fold_score_is_named_as_one(result):
+    (logged,) = (run.data.metrics for run in mlflow_runs(result) if run.data.tags["part"] == "all")
+    table = result.predictions
+    hits = table["label"] == table["prediction"]
+    for label, recall in hits.groupby(table["label"]).mean().items():
+        assert logged[f"within_class.{label}.recall"] == pytest.approx(recall)
+    for fold, wa in hits.groupby(table["fold"]).mean().items():
+        assert logged[f"within_fold.{fold}.wa"] == pytest.approx(wa)
+    assert not [key for key in logged if key.startswith(("class_", "fold_"))]
+
+
+def test_a_folds_duration_is_its_fits(result):
+    runs = {run.data.tags["part"]: run.info for run in mlflow_runs(result)}
+    for part, fold in enumerate(result.metrics["folds"], start=1):
+        info = runs[str(part)]
+        assert info.end_time - info.start_time == round(1000 * fold["seconds"])
 
 
 @pytest.mark.parametrize(
@@ -216,7 +236,7 @@ def test_a_stopped_run_goes_on_in_the_same_mlflow_runs(iemocap, tmp_path, monkey
     with pytest.raises(KeyboardInterrupt):
         affect.train("lstm", iemocap, tmp_path, QUICK)
     stopped = Result(tmp_path, {"data": "iemocap"})
-    assert {r.info.run_name: r.info.status for r in mlflow_runs(stopped)}["lstm"] == "KILLED"
+    assert {r.data.tags["part"]: r.info.status for r in mlflow_runs(stopped)}["all"] == "KILLED"
 
     result = affect.train("lstm", iemocap, tmp_path, QUICK)
     assert fitted == ["1", "2", "2", "final"]

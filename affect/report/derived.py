@@ -12,7 +12,7 @@ from affect.storage import exclusive
 from affect.training.outputs import utterance_scores, write_result
 from affect.training.run import claim
 from affect.training.store import Store
-from affect.training.tracking import headline
+from affect.training.tracking import run_scores
 
 
 def save_derived(
@@ -34,5 +34,5 @@ def save_derived(
     if "fused" in about:
         params["fused"] = ", ".join(about["fused"])
     files = sorted(folder.glob("[!.]*"))
-    Store().log_files(about["data"], result.name, files, about["key"], headline(result), params)
+    Store().log_files(about["data"], result.name, files, about["key"], run_scores(result), params)
     return result

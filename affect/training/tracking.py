@@ -1,13 +1,16 @@
 """MLflow: a parent run per experiment and a child per fold. Only the main process writes."""
 
+import time
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 from affect.results import Result
 from affect.training.job import Job
+from affect.training.metric_names import part_keys
 from affect.training.module import Epoch
 from affect.training.outputs import fold_metrics
-from affect.training.provenance import code_version, git_commit
+from affect.training.provenance import code_version
 from affect.training.run import Run
 from affect.training.store import Store
 
@@ -19,11 +22,12 @@ class RunLog:
 
     def __init__(self, store: Store, run: Run) -> None:
         self._store, self._client, self._run = store, store.client, run
+        self._opened_ms = _milliseconds(time.time())
         self._experiment = store.experiment(run.plan.manifest.name)
         stored = self._client.search_runs(
             [self._experiment], f"tags.run_folder_id = '{run.id}'", max_results=50000
         )
-        self._ids = {old.data.tags["part"]: old.info.run_id for old in stored}
+        self._infos = {old.data.tags["part"]: old.info for old in stored}
         self._finished = {old.data.tags["part"] for old in stored if old.info.status == "FINISHED"}
         self._open: dict[str, int] = {}  # part -> epochs logged
 
@@ -39,12 +43,16 @@ class RunLog:
         part = job.folder.name
         if part in self._finished:
             return
-        self._log_curves(part, job.history())
         summary = fold_metrics(job) if job in self._run.fold_jobs else job.summary()
+        # A run's duration is its fit's, however long after the fit it is logged.
+        duration_ms = _milliseconds(summary["seconds"])
+        ended_ms = _milliseconds((job.folder / "fit.json").stat().st_mtime)
+        self._start(part, ended_ms - duration_ms)
+        self._log_curves(part, job.history())
         keys = ("uar", "wa", "loss", "kept_epoch", "seconds")
         self._log(part, {key: summary[key] for key in keys if key in summary}, summary)
-        self._client.log_artifacts(self._ids[part], str(job.folder / "model"), "model")
-        self._close(part, "FINISHED")
+        self._store.upload(self._infos[part], [job.folder / "model"])
+        self._close(part, "FINISHED", self._infos[part].start_time + duration_ms)
 
     def finish(self, result: Result) -> None:
         folds = result.metrics["folds"]
@@ -54,14 +62,9 @@ class RunLog:
             for same in zip(*(fold["epochs"] for fold in folds), strict=False)
         ]
         self._log_curves("all", mean_curves)
-        self._log("all", headline(result), folds[0])
-        by_fold = [{"fold_uar": fold["uar"], "fold_wa": fold["wa"]} for fold in folds]
-        if not self._client.get_metric_history(self._ids["all"], "fold_uar"):
-            self._store.log(self._ids["all"], by_fold, first_step=1)
-            self._store.log(self._ids["all"], _by_class(result), first_step=1)
-        for path in sorted(result.folder.iterdir()):
-            if path.name != "folds" and not path.name.startswith("."):
-                self._client.log_artifact(self._ids["all"], str(path))
+        self._log("all", run_scores(result), folds[0])
+        files = (path for path in sorted(result.folder.glob("[!.]*")) if path.name != "folds")
+        self._store.upload(self._infos["all"], files)
         self._close("all", "FINISHED")
 
     def abandon(self, status: str, job: Job | None = None) -> None:
@@ -71,73 +74,84 @@ class RunLog:
         for part in [job.folder.name] if job else list(self._open):
             self._close(part, status)
 
-    def _start(self, part: str) -> None:
+    def _start(self, part: str, start_ms: int | None = None) -> None:
         if part in self._open:
             return
         if part != "all":
-            self._start("all")
+            self._start("all", self._opened_ms)
         self._finished.discard(part)
-        if part in self._ids:
-            self._client.update_run(self._ids[part], "RUNNING")
+        if part in self._infos:
+            self._client.update_run(self._infos[part].run_id, "RUNNING")
             self._open[part] = max(
-                len(self._client.get_metric_history(self._ids[part], curve))
+                len(self._client.get_metric_history(self._infos[part].run_id, curve))
                 for curve in ("train_loss", "val_loss")
             )
         else:
-            self._ids[part], self._open[part] = self._create(part), 0
+            self._create(part, start_ms)
+            self._open[part] = 0
         plan = self._run.plan
         settings = plan.experiment.settings() | {
             "data.path": plan.manifest.name,
             "classes": ", ".join(plan.manifest.classes),
             "protocol": plan.split.protocol,
         }
-        self._store.log(self._ids[part], params=settings)
+        self._store.log(self._infos[part].run_id, params=settings)
 
-    def _create(self, part: str) -> str:
-        name = self._run.plan.experiment.name
+    def _create(self, part: str, start_ms: int | None) -> None:
         tags = {
             "run_folder_id": self._run.id,
             "run_folder": str(self._run.folder),
             "part": part,
             "data_fingerprint": self._run.plan.fingerprint,
             "code_version": code_version(),
-            "mlflow.source.git.commit": git_commit(),
-            "mlflow.source.name": "affect",
         }
-        if part != "all":
-            tags["mlflow.parentRunId"] = self._ids["all"]
+        if part == "all":
+            name = self._store.unused_name(self._experiment, self._run.plan.experiment.name)
+        else:
+            parent = self._infos["all"]
+            tags["mlflow.parentRunId"] = parent.run_id
             fold = next(job.data.fold for job in self._run.jobs if job.folder.name == part)
-            name = f"{name} final model" if part == "final" else f"{name} fold {fold.name}"
-        return str(self._client.create_run(self._experiment, tags=tags, run_name=name).info.run_id)
+            fit = "final model" if part == "final" else f"fold {fold.name}"
+            name = f"{parent.run_name} {fit}"
+        self._infos[part] = self._store.create_run(self._experiment, name, tags, start_ms)
 
     def _log_curves(self, part: str, history: Sequence[Epoch]) -> None:
         self._start(part)
         if new := history[self._open[part] :]:
-            self._store.log(self._ids[part], new, first_step=self._open[part] + 1)
+            self._store.log(self._infos[part].run_id, new, first_step=self._open[part] + 1)
             self._open[part] += len(new)
 
     def _log(self, part: str, scores: Mapping[str, float], fit: Mapping[str, Any]) -> None:
-        self._store.log(self._ids[part], [scores], tags={key: fit[key] for key in _FIT_TAGS})
+        self._store.log(
+            self._infos[part].run_id, [scores], tags={key: fit[key] for key in _FIT_TAGS}
+        )
 
-    def _close(self, part: str, status: str) -> None:
-        self._client.set_terminated(self._ids[part], status)
+    def _close(self, part: str, status: str, end_ms: int | None = None) -> None:
+        self._client.set_terminated(self._infos[part].run_id, status, end_ms)
         del self._open[part]
         if status == "FINISHED":
             self._finished.add(part)
 
 
-def headline(result: Result) -> dict[str, float]:
+def run_scores(result: Result) -> dict[str, float]:
+    """The pooled scores, then each class's and each fold's under a key that names it."""
     metrics = result.metrics
     scores = {key: metrics[key] for key in ("uar", "wa", "loss")}
     for key in ("uar", "wa"):
         scores[f"{key}_low"], scores[f"{key}_high"] = metrics[f"{key}_interval"]
+    tested = [recall is not None for recall in metrics["recall"]]
+    for score in ("precision", "recall"):
+        by_class = zip(part_keys("class", result.classes, score), metrics[score], strict=True)
+        scores.update(compress(by_class, tested))
+    folds = metrics["folds"]
+    for score in ("uar", "wa"):
+        keys = part_keys("fold", [fold["fold"] for fold in folds], score)
+        scores.update(zip(keys, (fold[score] for fold in folds), strict=True))
     return scores
 
 
-def _by_class(result: Result) -> list[dict[str, float]]:
-    """A step per class, since a chart for each would bury the curves."""
-    pairs = zip(result.metrics["precision"], result.metrics["recall"], strict=True)
-    return [{} if r is None else {"class_precision": p, "class_recall": r} for p, r in pairs]
+def _milliseconds(seconds: float) -> int:
+    return round(1000 * seconds)
 
 
 def _shared_keys(epochs: Sequence[Epoch]) -> list[str]:
