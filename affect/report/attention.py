@@ -2,21 +2,23 @@
 
 import base64
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from PIL import Image, ImageOps
 
 from affect.audio import decode, segment
 from affect.errors import AffectError
 from affect.features import Mel
+from affect.inference.classifier import Classifier
 from affect.inference.model_folder import load_model
 from affect.results import Result
 
-_CLIPS = 6
+_MOST_CLIPS = 8
 _MOST_COLUMNS = 500
 _DYNAMIC_RANGE = 8.0  # natural log of magnitude: about 70 dB
 
@@ -30,33 +32,64 @@ class AttendedClip:
     weights: list[float]
 
 
-def attended_clips(result: Result) -> list[AttendedClip]:
+@dataclass
+class AttentionPictures:
+    clips: list[AttendedClip] = field(default_factory=list)
+    # Each class that has no picture, and why.
+    left_out: dict[str, str] = field(default_factory=dict)
+
+
+def attention_pictures(result: Result) -> AttentionPictures | None:
     """Each class's most confident hit, through the model of the fold that tested it."""
+    numbers = {fold["fold"]: n for n, fold in enumerate(result.metrics["folds"], start=1)}
+
+    @cache
+    def fold_model(number: int) -> Classifier:
+        return load_model(result.folder / "folds" / str(number))
+
+    try:
+        first = fold_model(1)
+    except AffectError:  # a fusion has no model
+        return None
+    if not first.network.attends or first.spec.features.normalisation == "speaker":
+        return None
+
+    pictures, best = AttentionPictures(), _most_confident_hits(result)
+    for label in result.classes:
+        if label not in best:
+            pictures.left_out[label] = "no test clip was classified correctly"
+        elif len(pictures.clips) == _MOST_CLIPS:
+            pictures.left_out[label] = f"the page shows at most {_MOST_CLIPS} clips"
+        else:
+            row = best[label]
+            try:
+                pictures.clips.append(_attended_clip(fold_model(numbers[row["fold"]]), row))
+            except AffectError:
+                pictures.left_out[label] = "its clip or its fold's model could not be read"
+    return pictures
+
+
+def channel_of(row: dict[str, Any]) -> int | None:
+    """None for the mix of all channels. Runs stored by earlier releases have no such column."""
+    return None if pd.isna(row.get("channel")) else int(row["channel"])
+
+
+def _most_confident_hits(result: Result) -> dict[str, dict[Any, Any]]:
     table = result.predictions
     hits = table[table["label"] == table["prediction"]]
     hits = hits.assign(confidence=result.probabilities(hits).max(axis=1))
-    chosen = hits.sort_values("confidence", ascending=False).drop_duplicates("label")
-    numbers = {fold["fold"]: n for n, fold in enumerate(result.metrics["folds"], start=1)}
-    load, clips = cache(load_model), []
-    for row in chosen.sort_values("label").head(_CLIPS).to_dict("records"):
-        try:
-            classifier = load(result.folder / "folds" / str(numbers[row["fold"]]))
-            if (
-                not classifier.network.attends
-                or classifier.spec.features.normalisation == "speaker"
-            ):
-                return []
-            samples, rate = segment(decode(Path(row["path"])), row["start"], row["end"])
-        except AffectError:  # a fusion has no model, and audio may have moved
-            continue
-        weights = classifier.attention(classifier.spec.features.extract(samples, rate))
-        columns = np.array_split(weights, min(len(weights), _MOST_COLUMNS))
-        heights = np.array([column.mean() for column in columns])
-        picture = _spectrogram(_display_bands().extract(samples, rate))
-        clips.append(
-            AttendedClip(row, len(samples) / rate, picture, (heights / heights.max()).tolist())
-        )
-    return clips
+    best = hits.sort_values("confidence", ascending=False).drop_duplicates("label")
+    return {row["label"]: row for row in best.to_dict("records")}
+
+
+def _attended_clip(classifier: Classifier, row: dict[str, Any]) -> AttendedClip:
+    recording = decode(Path(row["path"]), channel_of(row))
+    samples, rate = segment(recording, row["start"], row["end"])
+    weights = classifier.attention(classifier.spec.features.extract(samples, rate))
+    columns = np.array_split(weights, min(len(weights), _MOST_COLUMNS))
+    heights = np.array([column.mean() for column in columns])
+    picture = _spectrogram(_display_bands().extract(samples, rate))
+    return AttendedClip(row, len(samples) / rate, picture, (heights / heights.max()).tolist())
 
 
 @cache

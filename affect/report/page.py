@@ -1,5 +1,6 @@
 """report.html: one self-contained page about a finished run."""
 
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from affect.report.attention import attended_clips
+from affect.report.attention import attention_pictures, channel_of
 from affect.report.charts import Chart, Line, line_chart
 from affect.results import Result
 from affect.storage import write_text
@@ -43,6 +44,7 @@ def write_report(result: Result) -> None:
         wa=outcomes.wa(),
         development=Outcomes.of(development).uar() if len(development) else None,
         recalls={c: outcomes[outcomes.labels == c].wa() for c in set(outcomes.labels)},
+        weakest=weakest_classes(result),
         folds=groups(table["fold"], outcomes, [fold["fold"] for fold in result.metrics["folds"]]),
         speakers=sorted(groups(table["speaker"], outcomes), key=lambda group: group.uar.value)
         if result.metrics["speakers"]
@@ -60,10 +62,42 @@ def write_report(result: Result) -> None:
         confidence=float(confidence.mean()),
         reliability=reliability,
         errors=errors.nlargest(_ERRORS_SHOWN, "confidence").to_dict("records"),
-        clips=attended_clips(result),
+        attention=attention_pictures(result),
+        clip_name=clip_name,
+        command=repeat_command(result),
         config=config.read_text(encoding="utf-8") if config.is_file() else "",
     )
     write_text(result.folder / "report.html", page)
+
+
+def weakest_classes(result: Result) -> dict[str, list[str]]:
+    """The classes of the lowest recall, each with what it is most often taken for."""
+    confusion, classes = np.array(result.metrics["confusion"]), np.array(result.classes)
+    recalls = {n: counts[n] / counts.sum() for n, counts in enumerate(confusion) if counts.any()}
+    lowest = min(recalls.values())
+    errors = confusion - np.diag(confusion.diagonal())
+    return {
+        result.classes[n]: classes[errors[n] == errors[n].max()].tolist()
+        for n, recall in recalls.items()
+        if recall == lowest < 1
+    }
+
+
+def clip_name(row: dict[str, Any]) -> str:
+    name, channel = str(row["file"]), channel_of(row)
+    if channel is not None:
+        name += f", channel {channel}"
+    if row["start"] and row["start"] > 0:
+        name += f" at {row['start']:g} s"
+    return name
+
+
+def repeat_command(result: Result) -> str | None:
+    """For a POSIX shell, in any folder. A run that was not trained may have stored its own."""
+    folder = result.folder.absolute()
+    config = folder / "config.yaml"
+    words = ["affect", "train", str(config)] if config.is_file() else result.metrics.get("command")
+    return shlex.join([*words, "--out", f"{folder}-again"]) if words else None
 
 
 def groups(values: pd.Series, outcomes: Outcomes, order: Iterable[str] = ()) -> list[Group]:
