@@ -12,10 +12,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from affect.audio import SILENT_RANGE, Clip, Samples, decode, segment
+from affect.audio import SILENT_RANGE, Flaw, decode, mix_down, segment
+from affect.audio.landmarks import LANDMARK_BYTES, landmarks
+from affect.corpora.combine import speaker_identities
 from affect.errors import AffectError, listing
-from affect.features.base import FeatureSet, Frames
-from affect.features.extraction import Recordings
+from affect.features.base import Frames
+from affect.features.extraction import Excerpt, Measure, Recordings, channel_number
+from affect.inference.heard import Fingerprint
+from affect.inference.overlaps import overlapping_spans, sharing_landmarks
+from affect.inference.segments import Segments
 from affect.inference.speech import has_speech
 from affect.manifest import Manifest
 from affect.splits import Split
@@ -26,10 +31,10 @@ _MOST_MINUTES = 30
 _CLIPS_HEARD, _SPEECH_SHARE = 20, 0.9
 _FULL_SCALE = 0.999
 _CLIPPED_SHARE = 0.001
-# Of the shorter segment. Neighbours that only share a margin are not the same audio.
-_OVERLAP = 0.2
 _HASH = [f"hash{number}" for number in range(4)]
-_FACTS = ["seconds", "rate", "range", "at_full_scale", *_HASH]
+_FACTS = ["seconds", "rate", "range", "at_full_scale", "channels", "flaws", *_HASH]
+# float32 holds a hash exactly as 16-bit words.
+_LANDMARK_WORDS = LANDMARK_BYTES // 2
 
 
 @dataclass(frozen=True)
@@ -43,39 +48,48 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class _AudioFacts(FeatureSet):
-    """One row per clip, so that the feature cache spares later runs from decoding."""
+class _AudioFacts(Measure):
+    """A row of facts, then one for each landmark. The cache spares later runs from decoding."""
 
-    kind: str = "check"
+    kind: str = "facts"
 
     @property
     def width(self) -> int:
         return len(_FACTS)
 
-    def extract_all(self, clips: Iterable[Clip]) -> Iterator[Frames]:
-        return (self._facts(*clip) for clip in clips)
-
-    def _facts(self, samples: Samples, rate: int) -> Frames:
+    def __call__(self, excerpt: Excerpt) -> Frames:
+        samples, rate = mix_down(excerpt.samples), excerpt.rate
         # Of the samples, so that a copy under another header or as FLAC is found too.
-        sound = np.frombuffer(
-            hashlib.sha256(np.ascontiguousarray(samples).data).digest(), np.uint16, len(_HASH)
+        sound = hashlib.sha256(np.ascontiguousarray(samples).data).digest()
+        channels = excerpt.samples.T if excerpt.samples.shape[1] > 1 else []
+        marks = dict.fromkeys(m for one in (samples, *channels) for m in landmarks(one, rate))
+        rows = np.zeros((1 + len(marks), self.width), np.float32)
+        rows[1:, :_LANDMARK_WORDS] = np.frombuffer(b"".join(marks), "<u2").reshape(
+            -1, _LANDMARK_WORDS
         )
         at_full_scale = np.mean(np.abs(samples) >= _FULL_SCALE)
-        return np.array([[len(samples) / rate, rate, np.ptp(samples), at_full_scale, *sound]], "f4")
+        facts = [len(samples) / rate, rate, np.ptp(samples), at_full_scale]
+        facts += [excerpt.samples.shape[1], int(excerpt.flaws)]
+        rows[0] = [*facts, *np.frombuffer(sound, np.uint16, len(_HASH))]
+        return rows
 
 
 class Inspection:
     def __init__(self, manifest: Manifest) -> None:
         self.manifest, self.recordings = manifest, Recordings(manifest)
-        rows, cached = self.recordings.readable_features(_AudioFacts())
+        cached = self.recordings.measure(_AudioFacts(), range(len(manifest)))
+        rows = self.recordings.readable(range(len(manifest)))
         values = cached.frames[cached.offsets] if rows else np.empty((0, len(_FACTS)))
-        # Indexed by manifest row. Unreadable clips have none.
+        # Both by manifest row. Unreadable clips have none.
         self.facts = pd.DataFrame(values, index=rows, columns=_FACTS)
+        self._landmarks = {
+            row: cached.clip(n)[1:, :_LANDMARK_WORDS].astype("<u2").tobytes()
+            for n, row in enumerate(rows)
+        }
         self._silent = self.facts["range"] < SILENT_RANGE
         audible = self.facts[~self._silent]
         copies = audible[audible.duplicated(_HASH, keep=False)].groupby(_HASH, sort=False)
         self._copies = sorted(group.index.tolist() for _, group in copies)
-        self._overlaps = list(self._overlapping_segments())
 
     @cached_property
     def is_speech(self) -> bool:
@@ -83,23 +97,46 @@ class Inspection:
         rows = self.facts.index[~self._silent]
         sample = self.manifest.table.iloc[rows[:: len(rows) // _CLIPS_HEARD + 1]]
         heard = []
-        for path, clips in sample.groupby("path"):
-            recording = decode(Path(str(path)))
+        for (path, channel), clips in sample.groupby(["path", "channel"], dropna=False):
+            recording = decode(Path(path), channel_number(channel), on_flaw=lambda flaw: None)
             spans = zip(clips["start"], clips["end"], strict=True)
             heard += [has_speech(*segment(recording, *span)) for span in spans]
         return sum(heard) >= _SPEECH_SHARE * len(heard)
+
+    @cached_property
+    def fingerprints(self) -> list[Fingerprint]:
+        recordings, speakers = self.recordings, speaker_identities(self.manifest)
+        return [
+            Fingerprint(
+                recordings.keys[row],
+                recordings.digests[recordings.paths[row]],
+                speakers[row],
+                self._landmarks.get(row, b""),
+            )
+            for row in range(len(self.manifest))
+        ]
+
+    def segments(self, speech_only: bool) -> Segments:
+        if not speech_only:
+            return Segments.whole(self.manifest)
+        return Segments.of_speech(self.recordings, self.facts)
 
     def findings(self) -> list[Finding]:
         labels, facts = self.manifest.column("label"), self.facts
         conflicting = [rows for rows in self._copies if len(set(labels[rows])) > 1]
         agreeing = [rows for rows in self._copies if len(set(labels[rows])) == 1]
         clipped = facts.index[facts["at_full_scale"] > _CLIPPED_SHARE]
+        flaws = facts["flaws"].to_numpy(int)
         found = [
             Finding("missing or unreadable audio", list(self.recordings.problems.values()), True),
             Finding(
                 f"clips over {_MOST_MINUTES} minutes: cut them with start and end columns",
                 self._names(facts.index[facts["seconds"] > 60 * _MOST_MINUTES]),
                 True,
+            ),
+            *(
+                Finding(flaw.description, self._files(facts.index[flaws & int(flaw) > 0]))
+                for flaw in Flaw
             ),
             Finding("silent clips", self._names(facts.index[self._silent])),
             Finding("the same audio under different labels", self._groups(conflicting, labels)),
@@ -116,7 +153,7 @@ class Inspection:
         crossing = {
             tuple(rows)
             for side in sides
-            for rows in self._copies + self._overlaps
+            for rows in self._same_audio
             if len(set(side[rows]) - {""}) > 1
         }
         cases = self._groups(sorted(crossing), self.manifest.column("label"))
@@ -135,20 +172,16 @@ class Inspection:
     def refuse_leaks(self, split: Split) -> None:
         _stop_for(self.leaks(split.sides(len(self.manifest))))
 
-    def _overlapping_segments(self) -> Iterator[list[int]]:
-        """Pairs from one file and one speaker, if known. Two people may talk at once."""
-        table = self.manifest.table[["path", "speaker", "start"]].fillna(0)
-        table = table.assign(end=table["start"] + self.facts["seconds"]).dropna()
-        segments = table[table.duplicated(["path", "speaker"], keep=False)].sort_values("start")
-        furthest: dict[tuple[str, str], Any] = {}
-        for this in segments.itertuples():
-            last = furthest.get((this.path, this.speaker))
-            if last and last.end - this.start > _OVERLAP * min(
-                c.end - c.start for c in (this, last)
-            ):
-                yield [last.Index, this.Index]
-            if not last or this.end > last.end:
-                furthest[this.path, this.speaker] = this
+    @cached_property
+    def _same_audio(self) -> list[list[int]]:
+        """Groups of rows that share all or much of their samples."""
+        seconds = self.facts["seconds"].reindex(range(len(self.manifest)))
+        pairs = [
+            *overlapping_spans(self.manifest, self.fingerprints, seconds),
+            *sharing_landmarks(self.fingerprints),
+        ]
+        copy = {row: number for number, rows in enumerate(self._copies) for row in rows}
+        return self._copies + [[a, b] for a, b in pairs if copy.get(a, -1) != copy.get(b)]
 
     def _dominated_classes(self) -> Iterator[str]:
         table = self.manifest.table
@@ -162,9 +195,14 @@ class Inspection:
     def _names(self, rows: Iterable[int]) -> list[str]:
         clips = self.manifest.table.iloc[list(rows)]
         return [
-            file if np.isnan(start) else f"{file} at {start:g} s"
-            for file, start in zip(clips["file"], clips["start"], strict=True)
+            file
+            + ("" if np.isnan(channel) else f", channel {channel:g}")
+            + ("" if np.isnan(start) else f" at {start:g} s")
+            for file, channel, start in clips[["file", "channel", "start"]].to_numpy()
         ]
+
+    def _files(self, rows: Iterable[int]) -> list[str]:
+        return list(dict.fromkeys(self.manifest.column("file")[list(rows)]))
 
     def _groups(self, groups: Iterable[Iterable[int]], labels: NDArray[Any]) -> list[str]:
         return [

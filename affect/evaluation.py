@@ -9,17 +9,18 @@ import numpy as np
 import torch
 
 from affect.checks import Inspection
+from affect.checksums import digest
 from affect.config import require
 from affect.corpora import DataConfig, read_corpus
-from affect.corpora.combine import only_classes, speaker_identities, spelt_as
+from affect.corpora.combine import only_classes, spelt_as
 from affect.inference.classifier import Classifier
-from affect.inference.heard import overlap
+from affect.inference.heard import independence
 from affect.inference.model_folder import load_model, model_inside
 from affect.manifest import TEST, UNLABELLED, Manifest
 from affect.report.derived import save_derived
 from affect.results import SPEAKER_MEANS, Result
 from affect.training.outputs import utterance_table, visible_slices
-from affect.training.provenance import data_fingerprint, digest, table_digest
+from affect.training.provenance import code_version, data_fingerprint, table_digest
 from affect.training.run import default_folder, refuse_foreign_folder
 
 log = logging.getLogger(__name__)
@@ -37,28 +38,31 @@ def evaluate(
         manifest.require_speakers("a model that subtracts each speaker's mean")
     inspection = Inspection(manifest)
     inspection.warn_or_stop()
-    clips = inspection.recordings.features(spec.features, telephone=telephone)
+    segments, keys = inspection.segments(spec.hears_speech_only), inspection.recordings.keys
+    recordings = inspection.recordings.cut_as(segments.manifest)
+    clips = recordings.features(spec.features, telephone=telephone)
 
     shared = torch.tensor([label in manifest.classes for label in spec.classes])
-    probabilities = classifier.probabilities(clips.frames, clips.offsets, clips.lengths, shared)
     rows = np.arange(len(manifest))
-    table = utterance_table(manifest, clips, rows, "all", probabilities.numpy())
+    probabilities = segments.probabilities(classifier, clips, rows, shared)
+    table = utterance_table(manifest, keys, rows, "all", probabilities.numpy())
     protocol = [
         f"a saved model, trained on {spec.trained_on or 'other data'}",
-        _independence(model, manifest, clips.keys),
+        independence(model_inside(model), inspection.fingerprints),
         *(["the test part"] if set(manifest.column("split")) == {TEST} else []),
         f"over {len(manifest.classes)} shared classes",
         *(["as 8 kHz mu-law"] if telephone else []),
         *([SPEAKER_MEANS] if spec.features.normalisation == "speaker" else []),
     ]
+    sources = [clips.file.parent.name, code_version()]
     about = {
         "experiment": name,
         "data": manifest.name,
         "seed": 0,
         "protocol": ", ".join(protocol),
         "slices": visible_slices(manifest),
-        "key": digest([_digest(classifier), table_digest(manifest, clips), telephone]),
-        "data_fingerprint": data_fingerprint(manifest, clips),
+        "key": digest([_digest(classifier), table_digest(manifest, keys), telephone, *sources]),
+        "data_fingerprint": data_fingerprint(manifest, keys),
     }
     folder = out or default_folder(f"{name}-on-{manifest.name}", str(about["key"]))
     return save_derived(folder, manifest.classes, {"test": table}, ["all"], about)
@@ -85,18 +89,6 @@ def _shared_part(manifest: Manifest, classes: tuple[str, ...]) -> Manifest:
     if (labelled["split"] == TEST).any():
         labelled = labelled[labelled["split"] == TEST]
     return replace(manifest, table=labelled.reset_index(drop=True))
-
-
-def _independence(model: Path, manifest: Manifest, keys: list[str]) -> str:
-    match overlap(model_inside(model), keys, speaker_identities(manifest)):
-        case None:
-            return "whether it has heard these speakers is not known"
-        case (0, 0):
-            return "which shares no clip or speaker id with this data"
-        case (0, speakers):
-            return f"NOT speaker-independent unless {speakers} shared speaker ids are other people"
-        case counts:
-            return f"NOT speaker-independent: it was trained on {counts[0]} of these clips"
 
 
 def _digest(classifier: Classifier) -> str:

@@ -1,5 +1,7 @@
 """A finished run, read back from its folder. Needs no torch."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from affect.checksums import check_files, read_checked_json
 from affect.config import require
 from affect.errors import AffectError
 from affect.storage import read_json
@@ -17,6 +20,10 @@ FORMAT_VERSION = 1
 METRICS, UTTERANCES = "metrics.json", "utterances.json"
 # In a batch's folder: the variants of its latest command.
 BATCH = "batch.json"
+_METRICS_KEYS = {
+    *("experiment", "data", "protocol", "key", "data_fingerprint", "seed", "slices", "classes"),
+    *("uar", "wa", "utterances", "folds"),
+}
 PARTS = ("test", "development", "unlabelled")
 SPEAKER_MEANS = "with each speaker's mean subtracted"
 # The floor under a probability whose logarithm is taken.
@@ -33,12 +40,15 @@ class Result:
         require(
             (folder / METRICS).is_file(), f"{folder} is not a finished run: it has no {METRICS}"
         )
-        metrics = _read(folder / METRICS)
-        require("format_version" in metrics, f"{folder / METRICS} was not written by affect")
-        require(
-            metrics["format_version"] <= FORMAT_VERSION,
-            f"{folder} comes from a newer release: upgrade affect",
-        )
+        with _reading(folder / METRICS):
+            metrics = read_checked_json(folder / METRICS)
+            require("format_version" in metrics, f"{folder / METRICS} was not written by affect")
+            require(
+                metrics["format_version"] <= FORMAT_VERSION,
+                f"{folder} comes from a newer release: upgrade affect",
+            )
+            if missing := _METRICS_KEYS - set(metrics):
+                raise ValueError(f"it lacks '{min(missing)}'")
         return cls(folder, metrics)
 
     @property
@@ -75,11 +85,22 @@ class Result:
 
     @cached_property
     def _parts(self) -> dict[str, pd.DataFrame]:
-        return {part: pd.DataFrame(rows) for part, rows in _read(self.folder / UTTERANCES).items()}
+        with _reading(self.folder / UTTERANCES):
+            if known := self.metrics.get("files", {}).get(UTTERANCES):
+                check_files(self.folder, {UTTERANCES: known})
+            stored = dict(read_json(self.folder / UTTERANCES))
+            # Runs from before version 0.4 have no channels.
+            parts = {part: pd.DataFrame({"channel": None} | rows) for part, rows in stored.items()}
+            if len(parts["test"]) != self.metrics["utterances"]:
+                raise ValueError(f"its rows are not those of {METRICS}")
+        return parts
 
 
-def _read(path: Path) -> Any:
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        return read_json(path)
-    except (OSError, ValueError) as error:
-        raise AffectError(f"{path} is missing or damaged: {error}") from None
+        yield
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise AffectError(
+            f"{path} is missing or damaged ({error}). The command that made it repairs it."
+        ) from None

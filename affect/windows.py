@@ -14,6 +14,8 @@ Indices = NDArray[np.int64]
 class WindowConfig:
     size: int = 500
     step: int = 50
+    # Of a recording that is more than one utterance, hear only its stretches of speech.
+    speech_only: bool = True
 
     def __post_init__(self) -> None:
         require(self.size >= 1, "windows.size must be at least 1 frame")

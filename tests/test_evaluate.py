@@ -45,7 +45,7 @@ def test_new_audio_is_not_marked_as_heard(model, sentences, write_table, tmp_pat
     status, printed, _ = run_cli(*command, "data.rename=calm=neutral", "--telephone")
     assert status == 0
     assert "2 shared classes, as 8 kHz mu-law" in printed
-    assert "shares no clip or speaker" in printed
+    assert "no exact copy of its audio and none of its speaker ids" in printed
 
 
 def test_a_given_split_is_scored_on_its_test_part_as_in_training(rows, write_table, tmp_path):
@@ -55,9 +55,7 @@ def test_a_given_split_is_scored_on_its_test_part_as_in_training(rows, write_tab
     trained = affect.train("lstm", table, tmp_path / "run", ["trainer.max_epochs=3"])
     scored = affect.evaluate(shutil.copytree(trained.folder / "model", tmp_path / "copy"), table)
     assert scored.metrics["confusion"] == trained.metrics["confusion"]
-    assert (
-        "shares no clip or speaker id with this data, the test part" in scored.metrics["protocol"]
-    )
+    assert "none of its speaker ids found in this data, the test part" in scored.metrics["protocol"]
     renamed = write_table([row | {"speaker": rows[-1]["speaker"]} for row in rows[:4]], "known.csv")
     assert "1 shared speaker" in affect.evaluate(trained.folder, renamed).metrics["protocol"]
 

@@ -28,6 +28,10 @@ class ModelSpec:
     # Whether a recording without speech is left unlabelled. Not so for a model of other sounds.
     needs_speech: bool = False
 
+    @property
+    def hears_speech_only(self) -> bool:
+        return self.needs_speech and self.windows.speech_only
+
 
 class Classifier(nn.Module):
     """A network with the normalisation that it was trained with."""

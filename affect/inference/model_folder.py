@@ -1,6 +1,5 @@
 """A saved model: a JSON description and safetensors weights. Loading one runs no code from it."""
 
-import json
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -9,11 +8,13 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
+from affect.checksums import check_files, file_sums
 from affect.config import require, typed, typed_by_kind
 from affect.errors import AffectError
 from affect.features import FEATURE_SETS, Pretrained
 from affect.inference.classifier import Classifier, ModelSpec
 from affect.models import NETWORKS
+from affect.storage import read_json, write_json
 from affect.windows import WindowConfig
 
 FORMAT_VERSION = 1
@@ -23,11 +24,11 @@ SHIPPED = Path(__file__).parents[1] / "shipped_model"
 
 def save_model(classifier: Classifier, folder: Path) -> None:
     folder.mkdir(parents=True)
-    described = {"format_version": FORMAT_VERSION, **asdict(classifier.spec)}
-    (folder / SPEC).write_text(json.dumps(described, indent=2) + "\n")
     # Cloned, because cuDNN keeps an LSTM's weights in one shared buffer.
     weights = {name: tensor.cpu().clone() for name, tensor in classifier.state_dict().items()}
     (folder / WEIGHTS).write_bytes(save(weights))
+    described = {"format_version": FORMAT_VERSION, **asdict(classifier.spec)}
+    write_json(folder / SPEC, described | {"files": file_sums(folder, [WEIGHTS])})
     if notice := classifier.spec.features.licence_notice:
         (folder / NOTICE).write_text(notice)
 
@@ -53,7 +54,7 @@ def load_model(folder: Path, precision: str | None = None, device: str = "auto")
         f"{folder} has no {SPEC}: pass a folder that 'affect train --out' wrote",
     )
     try:
-        described = json.loads((folder / SPEC).read_bytes())
+        described = read_json(folder / SPEC)
         require(
             described["format_version"] <= FORMAT_VERSION,
             f"it has format {described['format_version']}, from a newer release: upgrade affect",
@@ -70,9 +71,12 @@ def load_model(folder: Path, precision: str | None = None, device: str = "auto")
             chosen: dict[str, Any] = {"precision": precision or features.precision}
             spec = replace(spec, features=replace(features, accelerator=device, **chosen))
         classifier = Classifier(spec)
+        check_files(folder, described.get("files", {}))
         weights = load_file(folder / WEIGHTS)
         require(all(w.isfinite().all() for w in weights.values()), "its weights are damaged")
         classifier.load_state_dict(weights)
+        # For a folder without a checksum: zeros are what a crash leaves.
+        require(bool(classifier.deviation.all()), "its weights are damaged")
     except AffectError as error:
         raise AffectError(f"cannot load the model in {folder}: {error}") from None
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:

@@ -1,30 +1,39 @@
 """Run a saved model on files, arrays or live audio."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
-from pathlib import Path
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from affect.audio import SILENT_RANGE, Clip, checked_rate, decode, from_array, mix_down, read_blocks
+from affect.audio import SILENT_RANGE, Audio, AudioLike, Clip, decode, open_audio
 from affect.config import require
 from affect.errors import AffectError
 from affect.features.base import Frames, speaker_mean
 from affect.features.threads import map_on_all_cores, share_out
 from affect.inference.classifier import Classifier
+from affect.inference.speakers import Speakers
 from affect.inference.speech import has_speech
 from affect.inference.timeline.rows import Stretch, Timeline
 from affect.inference.timeline.stream import Stream
 from affect.inference.timeline.stretches import Speech, SpeechFinder
+from affect.inference.utterances import whole_or_speech
 
 File = str | os.PathLike[str]
 
 _FILES_PER_GROUP, _STRETCHES_PER_TASK = 1024, 12
+_SEGMENTS_AT_ONCE = 256
+
+
+class _Segment(NamedTuple):
+    """What the model hears at once: a whole recording, or a stretch of one channel's speech."""
+
+    clip: Clip
+    channel: int | None
 
 
 @dataclass(frozen=True)
@@ -42,122 +51,161 @@ class Prediction:
 
 
 class Predictor:
-    def __init__(self, classifier: Classifier, speaker: Frames | None = None) -> None:
-        self._classifier, self._features, self._speaker = (
-            classifier,
-            classifier.spec.features,
-            speaker,
-        )
+    def __init__(self, classifier: Classifier, speakers: Speakers | None = None) -> None:
+        self._classifier, self._features = classifier, classifier.spec.features
+        self._speakers = speakers or Speakers({})
         self._features.prepare()
 
     @property
     def classes(self) -> tuple[str, ...]:
         return self._classifier.spec.classes
 
-    def predict(self, audio: File | ArrayLike, sample_rate: int | None = None) -> Prediction:
-        """The emotion in one file, or in an array of samples at `sample_rate`."""
-        if isinstance(audio, str | os.PathLike):
-            file, clip = os.fspath(audio), decode(Path(audio))
-        else:
-            file, clip = None, (mix_down(from_array(audio)), checked_rate(sample_rate))
+    def predict(self, audio: AudioLike, sample_rate: int | None = None) -> Prediction:
+        """The emotion in a file, its bytes or file object, or samples at `sample_rate`."""
         self._require_speaker()
-        return self._prediction(file, self._probabilities([clip])[0] if self._heard(clip) else None)
+        (outcome,) = self._predict_some([open_audio(audio, sample_rate)])
+        if isinstance(outcome, AffectError):
+            raise outcome
+        return outcome
 
     def predict_files(self, files: Iterable[File]) -> Iterator[Prediction | AffectError]:
         """Many files, batched and in order. An unreadable one gives its error in its place."""
         self._require_speaker()
-        several = [files] if isinstance(files, str | os.PathLike) else files
-        names = (os.fspath(file) for file in several)
+        names = _paths(files, "predict_files")
         while group := list(islice(names, _FILES_PER_GROUP)):
+            shares = share_out(group, self._features.files_per_task)
+            tasks = ([open_audio(file) for file in share] for share in shares)
             # Finished first, so that the caller's own code never runs with torch on one thread.
-            tasks = share_out(group, self._features.files_per_task)
             yield from list(map_on_all_cores(self._predict_some, tasks))
 
-    def timeline(self, audio: File | ArrayLike, sample_rate: int | None = None) -> Timeline:
+    def timeline(self, audio: AudioLike, sample_rate: int | None = None) -> Timeline:
         """A row for each stretch of speech on each channel. A file is read a block at a time."""
         self._require_speaker()
-        if isinstance(audio, str | os.PathLike):
-            file, blocks = os.fspath(audio), read_blocks(Path(audio))
-        else:
-            file, blocks = None, iter([(from_array(audio), checked_rate(sample_rate))])
-        first, rate = next(blocks)
-        finder = SpeechFinder(rate, first.shape[1])
-
-        def speech() -> Iterator[Speech]:
-            for block, _ in chain([(first, rate)], blocks):
-                yield from finder.feed(block)
-            yield from finder.finish()
-
-        found = speech()
+        opened = open_audio(audio, sample_rate)
+        finder, found = SpeechFinder.over(opened.blocks())
+        found = self._speakers.known_parties(found, opened.name, set())
         tasks = iter(lambda: list(islice(found, _STRETCHES_PER_TASK)), [])
-        rows = list(map_on_all_cores(partial(self._stretches, file), tasks))
-        return Timeline(file, finder.seconds, self.classes, rows)
+        rows = list(map_on_all_cores(partial(self._stretches, opened.file), tasks))
+        return Timeline(opened.file, finder.seconds, self.classes, rows)
 
     def stream(self, sample_rate: int, channels: int = 1) -> Stream:
         """A timeline of audio that is still coming in."""
         self._require_speaker()
-        return Stream(partial(self._stretches, None), sample_rate, channels)
+        parties: set[int] = set()
 
-    def for_speaker(self, files: Iterable[File]) -> "Predictor":
-        """For a model that subtracts each speaker's mean: the mean of these recordings."""
+        def label(found: list[Speech]) -> list[Stretch]:
+            known = self._speakers.known_parties(found, "the stream", parties)
+            return self._stretches(None, list(known))
+
+        return Stream(label, sample_rate, channels)
+
+    def for_speaker(self, files: Iterable[File], channel: int | None = None) -> "Predictor":
+        """For a model that subtracts each speaker's mean: the mean of these recordings.
+
+        For a call, call it once for each party, with the `channel` that they are on.
+        """
         require(
             self._features.normalisation == "speaker", "this model needs no speaker's recordings"
         )
-        clips = list(self._features.extract_all(decode(Path(file)) for file in files))
-        require(len(clips) >= 2, "a speaker's mean needs at least two recordings, in several moods")
-        return Predictor(self._classifier, speaker_mean(clips))
+        frames: list[Frames] = []
+        for file in _paths(files, "for_speaker"):
+            segments = list(self._segments(open_audio(file), Speakers({})))
+            require(
+                len({segment.channel for segment in segments}) <= 1,
+                f"{file} has two parties, and a speaker's recordings must hold that voice alone",
+            )
+            frames += self._features.extract_all(segment.clip for segment in segments)
+        require(
+            len(frames) >= 2, "a speaker's mean needs at least two recordings, in several moods"
+        )
+        means = self._speakers.means | {channel: speaker_mean(frames)}
+        return Predictor(self._classifier, Speakers(means))
 
     def _require_speaker(self) -> None:
         require(
-            self._features.normalisation != "speaker" or self._speaker is not None,
+            self._features.normalisation != "speaker" or bool(self._speakers.means),
             "this model subtracts each speaker's mean, so it needs recordings of the same voice in "
             "several moods: pass their folder with --speaker, or call for_speaker(files)",
         )
 
-    def _heard(self, clip: Clip) -> bool:
-        audible = np.ptp(clip[0]) >= SILENT_RANGE
-        return bool(audible) and (not self._classifier.spec.needs_speech or has_speech(*clip))
+    def _segments(self, audio: Audio, speakers: Speakers) -> Iterator[_Segment]:
+        """What answers for a recording. There is none where it holds no speech."""
+        spec = self._classifier.spec
+        if speakers.by_channel:
+            heard: Clip | Iterator[Speech] = SpeechFinder.over(audio.blocks())[1]
+        else:
+            heard = whole_or_speech(audio.blocks()) if spec.hears_speech_only else decode(audio)
+        if not isinstance(heard, tuple):
+            for speech in speakers.known_parties(heard, audio.name, set()):
+                yield _Segment((speech.samples, speech.rate), speech.channel)
+        elif np.ptp(heard[0]) >= SILENT_RANGE and (not spec.needs_speech or has_speech(*heard)):
+            yield _Segment(heard, None)
 
-    def _predict_some(self, files: Sequence[str]) -> list[Prediction | AffectError]:
-        outcomes: list[Prediction | AffectError] = [self._prediction(file, None) for file in files]
-        heard: list[int] = []
+    def _predict_some(self, recordings: Sequence[Audio]) -> list[Prediction | AffectError]:
+        """A recording's probabilities are the mean of its segments', weighted by their length."""
+        errors: dict[int, AffectError] = {}
+        owners: list[tuple[int, int]] = []  # for each segment: its recording and its length
 
-        def clips() -> Iterator[Clip]:
-            for index, file in enumerate(files):
+        def segments() -> Iterator[_Segment]:
+            for index, audio in enumerate(recordings):
                 try:
-                    clip = decode(Path(file))
+                    for segment in self._segments(audio, self._speakers):
+                        owners.append((index, len(segment.clip[0])))
+                        yield segment
                 except AffectError as error:
-                    outcomes[index] = error
-                    continue
-                if self._heard(clip):
-                    heard.append(index)
-                    yield clip
+                    errors[index] = error
 
-        for probabilities, index in zip(self._probabilities(clips()), heard, strict=True):
-            outcomes[index] = self._prediction(files[index], probabilities)
-        return outcomes
-
-    def _prediction(self, file: str | None, probabilities: dict[str, float] | None) -> Prediction:
-        if probabilities is None:
-            return Prediction(file, None, dict.fromkeys(self.classes))
-        return Prediction(file, _best(probabilities), {**probabilities})
-
-    def _stretches(self, file: str | None, found: Sequence[Speech]) -> list[Stretch]:
-        each = self._probabilities((speech.samples, speech.rate) for speech in found)
+        found, rows = segments(), list[list[float]]()
+        while some := self._probabilities(islice(found, _SEGMENTS_AT_ONCE)):
+            rows += some
+        answers = defaultdict(list)
+        for (index, length), row in zip(owners, rows, strict=True):
+            answers[index].append((row, length))
         return [
-            Stretch(file, speech.channel, speech.start, speech.end, _best(given), given)
-            for speech, given in zip(found, each, strict=True)
+            errors.get(index) or self._prediction(audio.file, answers[index])
+            for index, audio in enumerate(recordings)
         ]
 
-    def _probabilities(self, clips: Iterable[Clip]) -> list[dict[str, float]]:
-        each = list(self._features.extract_all(clips))
+    def _prediction(self, file: str | None, answers: list[tuple[list[float], int]]) -> Prediction:
+        if not answers:
+            return Prediction(file, None, dict.fromkeys(self.classes))
+        rows, lengths = zip(*answers, strict=True)
+        given = self._by_class(np.average(rows, axis=0, weights=lengths).tolist())
+        return Prediction(file, _best(given), {**given})
+
+    def _stretches(self, file: str | None, found: Sequence[Speech]) -> list[Stretch]:
+        rows = self._probabilities(_Segment((s.samples, s.rate), s.channel) for s in found)
+        return [
+            Stretch(file, speech.channel, speech.start, speech.end, _best(given), given)
+            for speech, given in zip(found, map(self._by_class, rows), strict=True)
+        ]
+
+    def _probabilities(self, segments: Iterable[_Segment]) -> list[list[float]]:
+        channels: list[int | None] = []
+
+        def clips() -> Iterator[Clip]:
+            for segment in segments:
+                channels.append(segment.channel)
+                yield segment.clip
+
+        each = list(self._features.extract_all(clips()))
         if not each:
             return []
-        lengths, frames = np.array([len(clip) for clip in each]), np.concatenate(each)
-        if self._speaker is not None:
-            frames -= self._speaker
-        rows = self._classifier.probabilities(frames, lengths.cumsum() - lengths, lengths)
-        return [dict(zip(self.classes, row, strict=True)) for row in rows.tolist()]
+        lengths = np.array([len(clip) for clip in each])
+        frames = np.concatenate(list(map(self._speakers.without_mean, each, channels)))
+        return self._classifier.probabilities(frames, lengths.cumsum() - lengths, lengths).tolist()
+
+    def _by_class(self, row: list[float]) -> dict[str, float]:
+        return dict(zip(self.classes, row, strict=True))
+
+
+def _paths(files: Iterable[File], call: str) -> Iterator[str]:
+    """One path stands for a list of one."""
+    several = isinstance(files, Iterable) and not isinstance(files, str | bytes | bytearray)
+    for file in files if several else [files]:
+        if not isinstance(file, str | os.PathLike):
+            raise AffectError(f"{call} takes paths, not {type(file).__name__}")
+        yield os.fspath(file)
 
 
 def _best(probabilities: dict[str, float]) -> str:

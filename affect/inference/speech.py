@@ -12,7 +12,10 @@ _RATE, _FRAME, _CONTEXT = 16000, 512, 64
 FRAME_SECONDS = _FRAME / _RATE
 # Speech starts at the first and goes on down to the second, as in Silero's own rule.
 SPEECH, STILL_SPEECH = 0.5, 0.35
-_SECONDS_PER_LOOK = 2
+_SECONDS_PER_LOOK, _FRAMES_OF_A_SYLLABLE = 2, 4
+# The longest clip that may count as speech by the lower bar alone.
+FAINT_SPEECH_SECONDS = 6
+_TONE_HERTZ, _TONE_SHARE = 100, 0.9
 
 
 class SpeechDetector:
@@ -39,10 +42,21 @@ class SpeechDetector:
 
 
 def has_speech(samples: Samples, rate: int) -> bool:
-    """By the lower bar: the higher one misses about one in 500 acted clips."""
-    detect, step = SpeechDetector(rate), _SECONDS_PER_LOOK * rate
-    looks = (detect(samples[start : start + step]) for start in range(0, len(samples), step))
-    return any((look >= STILL_SPEECH).any() for look in looks)
+    """A short clip may pass by the lower bar, as the higher one misses one in 500 acted clips."""
+    detect, step, faint = SpeechDetector(rate), _SECONDS_PER_LOOK * rate, False
+    for start in range(0, len(samples), step):
+        probabilities = detect(samples[start : start + step])
+        if np.count_nonzero(probabilities >= SPEECH) >= _FRAMES_OF_A_SYLLABLE:
+            return True
+        faint |= bool((probabilities >= STILL_SPEECH).any())
+    return faint and len(samples) <= FAINT_SPEECH_SECONDS * rate and not _is_tone(samples, rate)
+
+
+def _is_tone(samples: Samples, rate: int) -> bool:
+    """Whether a few frequencies hold nearly all the sound. A tone can pass the lower bar."""
+    power = np.sort(np.abs(np.fft.rfft(samples - samples.mean())) ** 2)
+    strongest = power[-max(round(_TONE_HERTZ * len(samples) / rate), 1) :]
+    return bool(strongest.sum() > _TONE_SHARE * power.sum())
 
 
 @cache

@@ -5,6 +5,7 @@ import json
 import shutil
 import time
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,31 +13,48 @@ import numpy as np
 import torch
 from filelock import FileLock
 
-from affect.corpora.combine import speaker_identities
-from affect.inference.heard import write_heard
-from affect.inference.model_folder import save_model
+from affect.checksums import check_files, file_sums, read_checked_json, write_checked_json
+from affect.features.threads import torch_threads
+from affect.inference.heard import HEARD, write_heard
+from affect.inference.model_folder import SPEC, WEIGHTS, save_model
 from affect.manifest import UNLABELLED
 from affect.models.ridge import RidgeConfig
-from affect.storage import read_json, write_json
+from affect.splits import Fold
 from affect.training.checkpoints import EPOCHS, Checkpoints
 from affect.training.data import SpeechDataModule
 from affect.training.fit import fit
 from affect.training.hardware import choose_hardware
 from affect.training.module import Epoch
+from affect.training.plan import Plan
+
+_SUMMARY, _PROBABILITIES = "fit.json", "probabilities.npz"
+_FILES = (EPOCHS, _PROBABILITIES, f"model/{SPEC}", f"model/{WEIGHTS}", f"model/{HEARD}")
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    data: SpeechDataModule
+    plan: Plan
+    fold: Fold
     folder: Path
-    # Equal for jobs that would give the same result.
-    key: str
-    is_speech: bool
+
+    @cached_property
+    def data(self) -> SpeechDataModule:
+        return self.plan.data_module(self.fold)
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for jobs that would give the same result."""
+        return self.plan.job_key(self.fold)
 
     @property
     def done(self) -> bool:
-        """The summary is written last."""
-        return (self.folder / "fit.json").is_file()
+        """The summary is written last. A job whose files are damaged is to be done again."""
+        try:
+            summary = read_checked_json(self.folder / _SUMMARY)
+            check_files(self.folder, summary["files"])
+        except (OSError, ValueError, KeyError):
+            return False
+        return bool(summary["key"] == self.key)
 
     @property
     def epochs(self) -> int:
@@ -55,63 +73,59 @@ class Job:
         return frames * self.epochs
 
     def summary(self) -> dict[str, Any]:
-        return dict(read_json(self.folder / "fit.json"))
+        summary = read_checked_json(self.folder / _SUMMARY)
+        return {name: value for name, value in summary.items() if name != "files"}
 
     def history(self) -> list[Epoch]:
         """The epochs so far, also while the job runs."""
         try:
-            lines = (self.folder / EPOCHS).read_text().splitlines()
-        except FileNotFoundError:
+            return [json.loads(line) for line in (self.folder / EPOCHS).read_text().splitlines()]
+        except (OSError, ValueError):
             return []
-        return [json.loads(line) for line in lines]
 
     def probabilities(self, part: str) -> torch.Tensor:
         """For the rows of `validation`, `test` or `unlabelled`."""
-        with np.load(self.folder / "probabilities.npz") as parts:
+        with np.load(self.folder / _PROBABILITIES) as parts:
             return torch.from_numpy(parts[part])
 
 
 def run_job(job: Job, threads: int) -> None:
     job.folder.mkdir(parents=True, exist_ok=True)
-    all_threads = torch.get_num_threads()
-    torch.set_num_threads(threads)
     try:
         # A cluster may still be running this job for a command that was killed.
-        with FileLock(job.folder / ".lock"):
+        with torch_threads(threads), FileLock(job.folder / ".lock"):
             if not job.done:
                 _fit_and_predict(job)
     finally:
-        torch.set_num_threads(all_threads)
         # Lightning's objects hold each other, and are too few to start a collection themselves.
         gc.collect(1)
 
 
 def _fit_and_predict(job: Job) -> None:
-    started, data = time.perf_counter(), job.data
+    started, corpus, fold = time.perf_counter(), job.plan.corpus, job.fold
     shutil.rmtree(job.folder / "model", ignore_errors=True)
-    hardware, checkpoints = choose_hardware(data.experiment), Checkpoints(job.folder)
-    module = fit(data, hardware, [checkpoints])
+    hardware, checkpoints = choose_hardware(job.plan.experiment), Checkpoints(job.folder)
+    module = fit(job.data, hardware, [checkpoints])
     module.classifier.spec = replace(
-        module.classifier.spec, trained_on=data.manifest.name, needs_speech=job.is_speech
+        module.classifier.spec, trained_on=corpus.manifest.name, needs_speech=corpus.is_speech
     )
     save_model(module.classifier, job.folder / "model")
-    heard = np.append(data.fold.train, data.fold.validation)
-    keys, speakers = data.clips.keys, speaker_identities(data.manifest)
-    write_heard(job.folder / "model", (keys[r] for r in heard), (speakers[r] for r in heard))
+    heard = np.append(fold.train, fold.validation)
+    write_heard(job.folder / "model", [corpus.fingerprints[row] for row in heard])
 
     # On one device however many trained, so each utterance is scored exactly once.
-    classifier, clips = module.classifier.to(hardware.accelerator), data.clips
+    classifier = module.classifier.to(hardware.accelerator)
     parts = {
-        "validation": data.fold.validation,
-        "test": data.fold.test,
-        "unlabelled": np.flatnonzero(data.manifest.targets() == UNLABELLED),
+        "validation": fold.validation,
+        "test": fold.test,
+        "unlabelled": np.flatnonzero(corpus.manifest.targets() == UNLABELLED),
     }
     probabilities: dict[str, Any] = {
-        part: classifier.probabilities(clips.frames, clips.offsets[rows], clips.lengths[rows])
+        part: job.plan.segments.probabilities(classifier, job.plan.clips, rows)
         for part, rows in parts.items()
         if len(rows)
     }
-    np.savez(job.folder / "probabilities.npz", **probabilities)
+    np.savez(job.folder / _PROBABILITIES, **probabilities)
     summary = {
         "key": job.key,
         "kept_epoch": module.kept_epoch,
@@ -119,6 +133,7 @@ def _fit_and_predict(job: Job) -> None:
         "hardware": hardware.description,
         "devices": hardware.devices,
         "trained_in": hardware.precision,
+        "files": file_sums(job.folder, _FILES),
     }
-    write_json(job.folder / "fit.json", summary)
+    write_checked_json(job.folder / _SUMMARY, summary)
     checkpoints.remove()

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,31 +11,39 @@ import numpy as np
 import pandas as pd
 import torch
 
+from affect.checksums import check_files, digest, file_sums, write_checked_json
 from affect.csv_output import write_csv
+from affect.errors import AffectError
 from affect.features.base import Frames
-from affect.features.cache import CachedClips
-from affect.inference.model_folder import SPEC, WEIGHTS
+from affect.features.extraction import channel_number
+from affect.inference.heard import HEARD
+from affect.inference.model_folder import load_model
 from affect.manifest import UNLABELLED, VOTES, Manifest
 from affect.results import FORMAT_VERSION, METRICS, UTTERANCES, Result
 from affect.splits import validates_on_devel
 from affect.storage import write_json, write_text
 from affect.training.job import Job
 from affect.training.metrics import score
-from affect.training.provenance import code_version, digest, git_commit, package_digest
+from affect.training.provenance import code_version, git_commit, package_digest
 from affect.training.run import Run
 from affect.uncertainty import Outcomes
 from affect.windows import Indices
 
-_COLUMNS = ["file", "start", "end", "speaker", "fold", "label", "prediction"]
+_COLUMNS = ["file", "channel", "start", "end", "speaker", "fold", "label", "prediction"]
 
 
 def outputs_are_current(run: Run) -> bool:
-    """Whether the run's files are all there, and were written from these jobs by this code."""
-    names = [METRICS, UTTERANCES, "predictions.csv", "report.html"]
-    names += [f"model/{name}" for name in (SPEC, WEIGHTS) if run.model_job]
-    if not all((run.folder / name).is_file() for name in names):
+    """Whether the run's files are all whole, and were written from these jobs by this code."""
+    try:
+        metrics = Result.load(run.folder).metrics
+        check_files(run.folder, metrics["files"])
+        if run.model_job:
+            load_model(run.folder)
+            check_files(run.folder, file_sums(run.model_job.folder, [f"model/{HEARD}"]))
+        report = (run.folder / "report.html").read_bytes()
+    except (AffectError, OSError, ValueError, KeyError):
         return False
-    return Result.load(run.folder).metrics.get("written_from") == _origin(run)
+    return report.rstrip().endswith(b"</html>") and metrics.get("written_from") == _origin(run)
 
 
 def _origin(run: Run) -> str:
@@ -43,10 +52,10 @@ def _origin(run: Run) -> str:
 
 def write_outputs(run: Run) -> Result:
     manifest, first = run.plan.manifest, run.jobs[0]
-    tests = [_utterances(job, "test", job.data.fold.test) for job in run.fold_jobs]
+    tests = [_utterances(job, "test", job.fold.test) for job in run.fold_jobs]
     parts = {"test": pd.concat(tests).sort_index()}
-    if validates_on_devel(manifest, first.data.fold):
-        parts["development"] = _utterances(first, "validation", first.data.fold.validation)
+    if validates_on_devel(manifest, first.fold):
+        parts["development"] = _utterances(first, "validation", first.fold.validation)
     unlabelled = np.flatnonzero(manifest.targets() == UNLABELLED)
     if len(unlabelled) and run.model_job:
         parts["unlabelled"] = _utterances(run.model_job, "unlabelled", unlabelled)
@@ -74,11 +83,13 @@ def write_result(
     folder: Path, classes: tuple[str, ...], parts: dict[str, pd.DataFrame], about: dict[str, Any]
 ) -> Result:
     """metrics.json comes last, and marks the run as finished."""
+    files = [UTTERANCES]
     for part, name in (("test", "predictions.csv"), ("unlabelled", "blind_predictions.csv")):
         if part in parts:
             text, columns = io.StringIO(), _COLUMNS + [f"p_{name}" for name in classes]
-            write_csv(text, columns, parts[part][columns].to_dict("records"))
+            write_csv(text, columns, _with_whole_channels(parts[part][columns]))
             write_text(folder / name, text.getvalue())
+            files.append(name)
     stored = {
         part: table.astype(object).where(table.notna(), None).to_dict("list")
         for part, table in parts.items()
@@ -87,8 +98,12 @@ def write_result(
     metrics = utterance_scores(parts["test"], classes) | {"classes": list(classes)}
     if "development" in parts:
         metrics["development"] = utterance_scores(parts["development"], classes)
-    write_json(folder / METRICS, metrics | about)
+    write_checked_json(folder / METRICS, metrics | about | {"files": file_sums(folder, files)})
     return Result.load(folder)
+
+
+def _with_whole_channels(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    return (row | {"channel": channel_number(row["channel"])} for row in table.to_dict("records"))
 
 
 def utterance_scores(
@@ -111,7 +126,7 @@ def utterance_scores(
 
 
 def fold_metrics(job: Job) -> dict[str, Any]:
-    manifest, fold = job.data.manifest, job.data.fold
+    manifest, fold = job.plan.manifest, job.fold
     speakers = {
         f"{part}_speakers": sorted(set(manifest.column("speaker")[getattr(fold, part)]) - {""})
         for part in ("train", "validation", "test")
@@ -126,8 +141,8 @@ def fold_metrics(job: Job) -> dict[str, Any]:
 
 
 def _utterances(job: Job, part: str, rows: Indices) -> pd.DataFrame:
-    data, probabilities = job.data, job.probabilities(part).numpy()
-    return utterance_table(data.manifest, data.clips, rows, data.fold.name, probabilities)
+    corpus, probabilities = job.plan.corpus, job.probabilities(part).numpy()
+    return utterance_table(corpus.manifest, corpus.keys, rows, job.fold.name, probabilities)
 
 
 def visible_slices(manifest: Manifest) -> list[str]:
@@ -136,11 +151,11 @@ def visible_slices(manifest: Manifest) -> list[str]:
 
 
 def utterance_table(
-    manifest: Manifest, clips: CachedClips, rows: Indices, fold: str, probabilities: Frames
+    manifest: Manifest, keys: Sequence[str], rows: Indices, fold: str, probabilities: Frames
 ) -> pd.DataFrame:
     table = manifest.table.iloc[rows]
     return table.loc[:, ~table.columns.str.startswith(VOTES)].assign(
-        audio_key=[clips.keys[row] for row in rows],
+        audio_key=[keys[row] for row in rows],
         fold=fold,
         prediction=np.array(manifest.classes)[probabilities.argmax(axis=1)],
         **{f"p_{name}": probabilities[:, i].tolist() for i, name in enumerate(manifest.classes)},

@@ -1,58 +1,55 @@
 """What identifies a result: the code, the data and the settings."""
 
-import hashlib
 import json
 import subprocess
+from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import distribution, version
 from pathlib import Path
-from typing import Any
 
-from affect.features.cache import CachedClips
+from affect.checksums import digest
 from affect.manifest import Manifest
 
 _PACKAGE = Path(__file__).parents[1]
-_TRAINING_SOURCE = (
-    *("features/*", "models/*", "inference/classifier.py", "audio.py", "manifest.py", "splits.py"),
-    *(
-        f"training/{name}.py"
-        for name in ("augment", "batches", "checkpoints", "data", "fit", "hardware")
-    ),
-    *(f"training/{name}.py" for name in ("job", "metrics", "module", "replay", "ridge")),
-    *("precision.py", "windows.py"),
+# Source that only describes, logs or hands out jobs. All the rest counts, so a new or a moved
+# file can repeat a job needlessly, but never lets a stale one stand.
+CHANGES_NO_FIT = (
+    *("batch", "papers", "report", "cli.py", "comparison.py", "data_summary.py", "summary.py"),
+    *("evaluation.py", "onnx_export.py", "predict_command.py", "uncertainty.py"),
+    *("training/dashboard.py", "training/outputs.py", "training/store.py", "training/tracking.py"),
+    *("inference/timeline/files.py", "inference/timeline/rows.py"),
 )
 
 
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def data_fingerprint(manifest: Manifest, clips: CachedClips) -> str:
+def data_fingerprint(manifest: Manifest, keys: Sequence[str]) -> str:
     """Of the audio's content, the labels and the speakers, in any order and under any names."""
     columns = (manifest.column(name).tolist() for name in ("label", "speaker"))
-    return digest(sorted(zip(clips.keys, *columns, strict=True)))
+    return digest(sorted(zip(keys, *columns, strict=True)))
 
 
-def table_digest(manifest: Manifest, clips: CachedClips) -> str:
+def table_digest(manifest: Manifest, keys: Sequence[str]) -> str:
     """Of all that a run's files depend on, except where the corpus lies."""
-    return digest([clips.keys, manifest.classes, manifest.table.drop(columns="path").to_csv()])
+    return digest([keys, manifest.classes, manifest.table.drop(columns="path").to_csv()])
 
 
 def code_version() -> str:
-    """Changes when a job could give another result."""
-    return f"{version('affect')}+{_source_digest(*_TRAINING_SOURCE)[:8]}"
+    """Changes when affect's own code could give a job another result."""
+    return f"{version('affect')}+{_source_digest(('.py', '.inc'), CHANGES_NO_FIT)[:8]}"
 
 
 def package_digest() -> str:
     """Changes with any source, as the files written from finished jobs might."""
-    return _source_digest("**/*")
+    return _source_digest((".py", ".inc", ".jinja", ".css"), ())
 
 
 @cache
-def _source_digest(*globs: str) -> str:
-    files = sorted(path for glob in globs for path in _PACKAGE.glob(glob))
-    kinds = (".py", ".inc", ".jinja", ".css")
-    return digest([path.read_text(encoding="utf-8") for path in files if path.suffix in kinds])
+def _source_digest(kinds: tuple[str, ...], left_out: tuple[str, ...]) -> str:
+    files = [
+        path
+        for path in sorted(_PACKAGE.rglob("*"))
+        if path.suffix in kinds and not any(path.is_relative_to(_PACKAGE / p) for p in left_out)
+    ]
+    return digest([path.read_text(encoding="utf-8") for path in files])
 
 
 @cache

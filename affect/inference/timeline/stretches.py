@@ -1,10 +1,11 @@
 """Find each party's stretches of speech, in audio that comes in chunks of any size."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from affect.audio import SAME_SOUND, Samples
+from affect.audio import SAME_SOUND, Clip, Samples
 from affect.inference.speech import FRAME_SECONDS, SPEECH, STILL_SPEECH, SpeechDetector
 
 # In frames of 32 ms.
@@ -68,6 +69,21 @@ class SpeechFinder:
         self._recent, self._first = np.zeros((channels, 0), np.float32), 0
         self._unheard: list[Samples] = []
         self._frame = self._samples = 0
+
+    @classmethod
+    def over(cls, blocks: Iterable[Clip]) -> tuple["SpeechFinder", Iterator[Speech]]:
+        """A finder for a whole recording, and its stretches, which are found as they are taken."""
+        blocks = iter(blocks)
+        first, rate = next(blocks)
+        finder = cls(rate, first.shape[1])
+
+        def found() -> Iterator[Speech]:
+            yield from finder.feed(first)
+            for block, _ in blocks:
+                yield from finder.feed(block)
+            yield from finder.finish()
+
+        return finder, found()
 
     @property
     def seconds(self) -> float:
