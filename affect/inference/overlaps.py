@@ -12,8 +12,10 @@ from affect.audio.landmarks import LANDMARK_BYTES
 from affect.inference.heard import Fingerprint
 from affect.manifest import Manifest
 
-# Both of the shorter clip. Neighbours that only share a margin are not the same audio.
-_SHARE_OF_SPAN, _SHARE_OF_LANDMARKS = 0.2, 0.5
+# Of the shorter clip. Neighbours that only share a margin are not the same audio.
+_SHARE_OF_SPAN = 0.2
+# A cut can make a new landmark at either end.
+_NEW_LANDMARKS = 2
 # A sound in more clips than this is a jingle or a beep, and not an utterance.
 _MOST_CLIPS_PER_LANDMARK = 8
 _ALL_CHANNELS = -1
@@ -41,7 +43,7 @@ def overlapping_spans(
 
 
 def sharing_landmarks(fingerprints: Sequence[Fingerprint]) -> Iterator[tuple[int, int]]:
-    """From two files, as when one was cut from the other."""
+    """From two files, of which one lies inside the other. Calls may well share hold music."""
     counts = np.array([len(one.packed_landmarks) // LANDMARK_BYTES for one in fingerprints])
     every = np.frombuffer(b"".join(f.packed_landmarks for f in fingerprints), f"S{LANDMARK_BYTES}")
     _, landmark, uses = np.unique(every, return_inverse=True, return_counts=True)
@@ -53,5 +55,6 @@ def sharing_landmarks(fingerprints: Sequence[Fingerprint]) -> Iterator[tuple[int
             shared.update(combinations(rows, 2))
     for (first, second), count in shared.items():
         two_files = fingerprints[first].recording != fingerprints[second].recording
-        if two_files and count > max(_SHARE_OF_LANDMARKS * counts[[first, second]].min(), 1):
+        own = counts[[first, second]].min() - count
+        if two_files and own <= _NEW_LANDMARKS and count > max(own, 1):
             yield first, second
