@@ -10,6 +10,7 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import import_module
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import huggingface_hub
 import pytest
@@ -122,6 +123,12 @@ def test_being_offline_is_said_without_retries(fetch, closed, waits):
     assert waits == []
 
 
+def test_no_name_resolves_when_offline(fetch, closed, monkeypatch):
+    monkeypatch.setattr(socket, "getaddrinfo", Mock(side_effect=socket.gaierror(socket.EAI_AGAIN)))
+    with pytest.raises(AffectError, match=r"cannot be reached. Check the network"):
+        fetch(f"https://{closed}")
+
+
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_a_proxy_that_wants_a_login(fetch, server, closed, monkeypatch, scheme):
     server.status, variable = 407, f"{scheme.upper()}_PROXY"
@@ -184,6 +191,12 @@ def test_the_hubs_refusals(encoder, server, status, code, message, advice):
     vars(server).update(status=status, code=code, message=message)
     with pytest.raises(AffectError, match=advice):
         encoder(f"http://{server.host}")
+
+
+def test_a_mirrors_plain_404_is_a_missing_file(encoder, server):
+    checkpoint = encoder(f"http://{server.host}")
+    server.status = 404
+    assert checkpoint.file("processor_config.json") is None
 
 
 @pytest.mark.parametrize("weights", ["model.safetensors", "pytorch_model.bin"])

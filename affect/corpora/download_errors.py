@@ -9,13 +9,13 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 _UNREACHABLE = {"ConnectError", "ConnectTimeout", "NewConnectionError", "ProxyError"}
-_DROPPED = {"ProtocolError", "ReadError", "ReadTimeout", "ReadTimeoutError", "RemoteProtocolError"}
+_DROPPED = {"ProtocolError", "ReadError", "ReadTimeout", "ReadTimeoutError"}
 
 
 def explain(error: BaseException, url: str) -> str:
     """Sentences to follow "cannot download X:". They never hold a proxy's password."""
     causes = list(_causes(error))
-    kinds = {type(cause).__name__ for cause in causes}
+    kinds = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
     text = " ".join(map(str, causes))
     host, proxy, status = urlsplit(url).hostname, _proxy_variable(url), _status(causes)
     if proxy and "socks" in text.lower() and not kinds & (_UNREACHABLE | _DROPPED):

@@ -1,7 +1,6 @@
 """A pretrained encoder's files, from the Hugging Face Hub or from a folder."""
 
 import hashlib
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from http import HTTPStatus
@@ -86,7 +85,7 @@ def find_checkpoint(name: str, revision: str | None) -> Checkpoint:
     if not (folder.is_dir() or folder.is_absolute()):
         config = _from_hub(name, _CONFIG, revision)
         if config is None:
-            raise AffectError(f"the encoder {name} has no {_CONFIG}")
+            raise AffectError(f"the encoder {name} has no {_CONFIG}. Check features.encoder.")
         return Checkpoint(name, config.parent.name)
     require(
         folder.is_dir(),
@@ -117,8 +116,13 @@ def _from_hub(repository: str, name: str, revision: str | None) -> Path | None:
         if known := hub.try_to_load_from_cache(repository, name, revision=revision):
             return Path(known) if isinstance(known, str) else None
         # One try first, as a download retries for half a minute when there is no network.
-        with suppress(errors.HfHubHTTPError):
+        try:
             hub.get_hf_file_metadata(hub.hf_hub_url(repository, name, revision=revision))
+        except errors.HfHubHTTPError as answer:
+            # A mirror's 404 may lack the Hub's code for what is missing.
+            uncoded = type(answer) is errors.HfHubHTTPError
+            if uncoded and answer.response.status_code == HTTPStatus.NOT_FOUND:
+                return None
         return Path(hub.hf_hub_download(repository, name, revision=revision))
     except errors.RemoteEntryNotFoundError:
         return None
