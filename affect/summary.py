@@ -20,11 +20,11 @@ def describe_result(result: Result) -> str:
             ]
             for fold in metrics["folds"]
         ]
-        lines.append(align([["fold", "utterances", "UAR", "WA", "resampling"], *rows]))
+        lines.append(align([["fold", "utterances", "UAR", "WA", "interval over"], *rows]))
     lines += [
         f"UAR {_score(metrics, 'uar')}  WA {_score(metrics, 'wa')}",
         f"{metrics['utterances']} utterances, {len(result.classes)} classes; "
-        f"95% intervals from resampling {metrics['resampled']}",
+        f"95% intervals over {metrics['resampled']}",
         f"Report: {result.folder / 'report.html'}",
     ]
     return "\n".join(lines)
