@@ -21,6 +21,8 @@ _SHIPPED = _PACKAGE if (_PACKAGE / "experiments").is_dir() else _PACKAGE.parent
 EXPERIMENTS = _SHIPPED / "experiments"
 FRAGMENTS = _SHIPPED / "configs"
 BATCHES = EXPERIMENTS / "batches"
+# The order in which fragments apply. Earlier ones also set keys in the sections of later ones.
+_FRAGMENT_ORDER = ("trainer", "data", "features", "model", "split")
 
 
 def require(holds: bool, message: str) -> None:
@@ -35,14 +37,17 @@ def shipped(folder: Path) -> dict[str, Path]:
 
 
 def compose(experiment: str | Path, overrides: Iterable[str] = ()) -> Tree:
-    """An experiment's includes, its own keys, fragments and other overrides, in that order."""
+    """An experiment's includes, its own keys, and then the overrides, whatever their order."""
     known = shipped(EXPERIMENTS)
     path = locate(str(experiment), Path(), known)
     own = read_yaml(path)
     name = str(experiment) if str(experiment) in known else path.stem
     tree = _merge(_expand(path), {"name": own.get("name", name)})
-    for override in sorted(overrides, key=lambda text: not _is_fragment(split_override(text)[0])):
-        tree = _merge(tree, _parse_override(override))
+    settings = dict(map(split_override, overrides))
+    for key in sorted(settings, key=_precedence):
+        layer = _parse_override(key, settings[key])
+        _refuse_other_kind(key, settings, tree)
+        tree = _merge(tree, layer)
     return tree
 
 
@@ -116,13 +121,25 @@ def split_override(override: str) -> tuple[str, str]:
     return key, text
 
 
-def _is_fragment(key: str) -> bool:
-    return key in {folder.name for folder in FRAGMENTS.iterdir()}
+def _precedence(key: str) -> tuple[int, int]:
+    """A fragment or a kind can replace a whole section, so it goes before that section's keys."""
+    if key in _FRAGMENT_ORDER:
+        return 0, _FRAGMENT_ORDER.index(key)
+    # A value given to a whole section comes last, so that no key hides the mistake.
+    return (1 if key.endswith(".kind") else 2 if "." in key else 3), 0
 
 
-def _parse_override(override: str) -> Tree:
-    key, text = split_override(override)
-    if _is_fragment(key):
+def _refuse_other_kind(key: str, settings: Mapping[str, str], tree: Tree) -> None:
+    section = key.removesuffix(".kind")
+    if section != key and section in ("features", "model") and section in settings:
+        require(
+            tree[section]["kind"] == settings[key],
+            f"{key}={settings[key]} would undo {section}={settings[section]}: give one of them",
+        )
+
+
+def _parse_override(key: str, text: str) -> Tree:
+    if key in _FRAGMENT_ORDER:
         known = shipped(FRAGMENTS / key)
         hint = f"{suggestion(text, known)} For one setting, write {key}.KEY=VALUE."
         require(text in known, f"unknown {key} fragment '{text}'. {hint}")

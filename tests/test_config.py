@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import pytest
 import torch
 from hypothesis import given
@@ -97,3 +99,33 @@ def test_a_fragment_never_undoes_a_setting_that_was_typed():
     loaded = load_experiment("lstm", ["trainer.batch_size=8", "model.penalty=2", "model=ridge"])
     assert (loaded.trainer.batch_size, loaded.model.penalty, loaded.epochs) == (8, 2, 1)
     assert load_experiment("whisper", ["model=attention-lstm"]).epochs == 50
+
+
+@pytest.mark.parametrize(
+    ("overrides", "expected"),
+    [
+        (["model.layers=6", "model.kind=transformer"], {"model.layers": 6}),
+        (["features.level=clip", "features.kind=is09"], {"features.level": "clip"}),
+        (
+            ["model=ridge", "features=egemaps", "trainer=compare", "model.penalty=2"],
+            {"model.penalty": 2, "features.kind": "egemaps", "trainer.learning_rate": 0.0005},
+        ),
+    ],
+)
+def test_no_order_of_overrides_loses_one(overrides, expected):
+    for order in permutations(overrides):
+        assert expected.items() <= load_experiment("lstm", order).flat().items()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["model=self-attention", "model.kind=lstm"], "would undo model=self-attention"),
+        (["model.cells=8", "model.kind=transformer"], "unknown setting 'model.cells'"),
+        (["windows=3", "windows.size=300"], "is a section"),
+    ],
+)
+def test_overrides_that_clash_are_refused_in_any_order(overrides, message):
+    for order in permutations(overrides):
+        with pytest.raises(AffectError, match=message):
+            load_experiment("lstm", order)
