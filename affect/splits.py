@@ -1,6 +1,7 @@
-"""Manifest -> folds in which no speaker is on two sides."""
+"""Manifest -> folds in which no speaker or group is on two sides."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from affect.windows import Indices
 log = logging.getLogger(__name__)
 
 _DEFAULT_FOLDS = 5
+# The spread of the factor that a split seed puts on each speaker's size, in natural log units.
+_SHUFFLE = 0.5
 _NO_ROWS: Indices = np.empty(0, dtype=np.int64)
 
 
@@ -30,10 +33,13 @@ class SplitConfig:
     only: str | None = None
     # A published benchmark's folds: commas between speakers, and semicolons between folds.
     test_speakers: str | None = None
+    # Each gives other stratified folds. It is apart from `seed`, so that seeds share their folds.
+    seed: int = 0
 
     def __post_init__(self) -> None:
         require(self.folds is None or self.folds >= 2, "split.folds must be at least 2")
         require(0 <= self.validation <= 0.5, "split.validation is a share from 0 to 0.5")
+        require(self.seed >= 0, "split.seed cannot be negative")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,19 +67,16 @@ class Split:
             yield side
 
 
-def make_split(manifest: Manifest, config: SplitConfig, group: str = "speaker") -> Split:
-    """The data's own split if it has one, else k folds that keep each speaker whole.
-
-    `group` may name a column that holds whole speakers, such as IEMOCAP's sessions, to keep whole
-    instead.
-    """
+def make_split(manifest: Manifest, config: SplitConfig) -> Split:
+    """The data's own split if it has one, else k folds that keep each speaker and group whole."""
     given = next((column for column in ("fold", "split") if manifest.has(column)), None)
     if config.test_speakers:
         split = _by_test_speakers(manifest, config, config.test_speakers)
     elif given and config.kind == "auto":
         if manifest.has("fold") and manifest.has("split"):
             raise AffectError("the table has both a 'fold' and a 'split' column: remove one")
-        _refuse_shared_speakers(manifest, given)
+        for unit in ("speaker", "group"):
+            _refuse_shared(manifest, unit, given)
         split = (_by_fold_column if given == "fold" else _by_split_column)(manifest, config)
         if config.folds not in (None, len(split.folds)):
             log.warning(
@@ -83,21 +86,18 @@ def make_split(manifest: Manifest, config: SplitConfig, group: str = "speaker") 
                 config.folds,
             )
     else:
-        unit = group if _can_split_by(manifest, config, group) else "speaker"
-        split = _k_fold(manifest, config, None if config.kind == "random" else unit)
+        split = _k_fold(manifest, config)
+    if config.seed and not moves_with_split_seed(split.protocol):
+        log.warning("split.seed=%d changes nothing here: %s.", config.seed, split.protocol)
     if config.only:
         split = _keep_only(split, [name.strip() for name in config.only.split(",")])
     _check_training_classes(manifest, split)
     return split
 
 
-def _can_split_by(manifest: Manifest, config: SplitConfig, group: str) -> bool:
-    """Another table's `session` column may well have the same people in every session."""
-    if config.kind != "auto" or not (manifest.has(group) and manifest.has("speaker")):
-        return False
-    table = manifest.table
-    holds_whole_speakers = table.groupby("speaker")[group].nunique().max() == 1
-    return holds_whole_speakers and table[group].nunique() >= (config.folds or _DEFAULT_FOLDS)
+def moves_with_split_seed(protocol: str) -> bool:
+    """False for given folds and leave-one-out. It reads the protocol, which every run stores."""
+    return re.match(r"\d+ (speaker-independent|random) folds", protocol) is not None
 
 
 def _keep_only(split: Split, names: list[str]) -> Split:
@@ -117,34 +117,46 @@ def validates_on_devel(manifest: Manifest, fold: Fold) -> bool:
     return len(devel) > 0 and np.array_equal(fold.validation, devel)
 
 
-def _k_fold(manifest: Manifest, config: SplitConfig, group: str | None) -> Split:
-    if group and not manifest.has(group):
+def _k_fold(manifest: Manifest, config: SplitConfig) -> Split:
+    by_speaker = config.kind != "random" and manifest.has("speaker")
+    by_group = manifest.has("group")
+    if not (by_speaker or config.kind == "random" or by_group):
         raise AffectError(
             f"{manifest.name} does not say who is speaking, so a score on it could come from "
             "recognising voices. Either set data.speaker_pattern to a regular expression that "
             "finds the speaker in each file's path, such as 'data.speaker_pattern=(spk\\d+)_', "
             "or accept speakers on both sides with split.kind=random."
         )
-    count = config.folds or _DEFAULT_FOLDS
     rows = np.flatnonzero(manifest.targets() != UNLABELLED)
-    groups = _groups(manifest, group)
-    available, noun = len(set(groups[rows])), group or "clip"
+    units, needed = _units(manifest, by_speaker, by_group), config.folds or 2
+    # IEMOCAP is also published with ten folds, a speaker each.
+    if by_speaker and manifest.layout == "iemocap" and len(set(units[rows])) < needed:
+        units, by_group = _units(manifest, by_group=False), False
+    available = len(set(units[rows]))
+    noun = _group_noun(manifest) if by_group else "speaker" if by_speaker else "clip"
+    if by_group and available < needed:
+        raise AffectError(
+            f"{needed} folds need as many groups that share no speaker, and {manifest.name} has "
+            f"{available}. Lower split.folds, or remove the 'group' column to split by speaker."
+        )
     require(available >= 2, f"{manifest.name} has one {noun}, and a split needs at least two")
-    if config.folds is None:
-        count = min(count, available)
+    count = config.folds or min(_DEFAULT_FOLDS, available)
     require(
         count <= available,
         f"split.folds={count} is more than the {available} {noun}s in {manifest.name}",
     )
-    part = _deal(groups[rows], manifest.targets()[rows], count)
-    if group is None:
-        protocol = f"{count} random folds, NOT speaker-independent"
-    elif count == available:
-        protocol = f"leave-one-{group}-out ({count} folds), speaker-independent"
-    else:
-        protocol = f"{count} speaker-independent folds"
+    part = _deal(units[rows], manifest.targets()[rows], count, config.seed)
     tests = {str(number + 1): rows[part == number] for number in range(count)}
-    return _cross_validation(manifest, config, groups, tests, protocol)
+    independence = "NOT speaker-independent" if config.kind == "random" else _independence(manifest)
+    if count == available:
+        protocol = f"leave-one-{noun}-out ({count} folds), {independence}"
+    elif by_speaker:
+        protocol = f"{count} speaker-independent folds"
+    else:
+        protocol = f"{count} random folds, {independence}"
+    if not (by_group and count == available):
+        protocol += _about_groups(manifest, by_group)
+    return _cross_validation(manifest, config, units, tests, protocol)
 
 
 def _by_fold_column(manifest: Manifest, config: SplitConfig) -> Split:
@@ -152,8 +164,8 @@ def _by_fold_column(manifest: Manifest, config: SplitConfig) -> Split:
     names = sorted(set(column), key=lambda name: (len(name), name))
     require(len(names) >= 2, "the 'fold' column needs at least two different values")
     tests = {name: np.flatnonzero(column == name) for name in names}
-    protocol = f"the table's {len(names)} folds, {_independence(manifest)}"
-    return _cross_validation(manifest, config, _groups(manifest, "speaker"), tests, protocol)
+    protocol = f"the table's {len(names)} folds, {_independence(manifest)}{_about_groups(manifest)}"
+    return _cross_validation(manifest, config, _units(manifest), tests, protocol)
 
 
 def _by_test_speakers(manifest: Manifest, config: SplitConfig, text: str) -> Split:
@@ -174,8 +186,11 @@ def _by_test_speakers(manifest: Manifest, config: SplitConfig, text: str) -> Spl
         str(number): np.flatnonzero(np.isin(speakers, fold) & labelled)
         for number, fold in enumerate(folds, start=1)
     }
-    protocol = f"{len(folds)} given speaker-independent folds"
-    return _cross_validation(manifest, config, speakers, tests, protocol)
+    # These folds are asked for by name, so one that parts a group is stated and not refused.
+    grouped = [set(manifest.column("group")[rows]) - {""} for rows in tests.values()]
+    whole = sum(map(len, grouped)) == len(set().union(*grouped))
+    protocol = f"{len(folds)} given speaker-independent folds{_about_groups(manifest, whole)}"
+    return _cross_validation(manifest, config, _units(manifest), tests, protocol)
 
 
 def _by_split_column(manifest: Manifest, config: SplitConfig) -> Split:
@@ -186,34 +201,35 @@ def _by_split_column(manifest: Manifest, config: SplitConfig) -> Split:
     if len(devel) and len(test):
         fold = Fold(name, train, devel, test)
     else:
-        parts = _hold_out(manifest, config, _groups(manifest, "speaker"), train, turn=0)
+        parts = _hold_out(manifest, config, _units(manifest), train, turn=0)
         fold = Fold(name, *parts, test if len(test) else devel)
-    return Split(f"the given {name} part, {_independence(manifest)}", [fold], None)
+    protocol = f"the given {name} part, {_independence(manifest)}{_about_groups(manifest)}"
+    return Split(protocol, [fold], None)
 
 
 def _cross_validation(
     manifest: Manifest,
     config: SplitConfig,
-    groups: NDArray[Any],
+    units: Indices,
     tests: dict[str, Indices],
     protocol: str,
 ) -> Split:
     rows = np.concatenate(list(tests.values()))
     folds = [
-        Fold(name, *_hold_out(manifest, config, groups, np.setdiff1d(rows, test), turn), test)
+        Fold(name, *_hold_out(manifest, config, units, np.setdiff1d(rows, test), turn), test)
         for turn, (name, test) in enumerate([*tests.items(), ("final", _NO_ROWS)])
     ]
     return Split(protocol, folds[:-1], folds[-1])
 
 
 def _hold_out(
-    manifest: Manifest, config: SplitConfig, groups: NDArray[Any], rows: Indices, turn: int
+    manifest: Manifest, config: SplitConfig, units: Indices, rows: Indices, turn: int
 ) -> tuple[Indices, Indices]:
     """Training and validation rows. Validation never takes the last clips of a class."""
     if config.validation > 0:
         targets = manifest.targets()[rows]
-        count = min(round(1 / config.validation), len(set(groups[rows])))
-        part = _deal(groups[rows], targets, count)
+        count = min(round(1 / config.validation), len(set(units[rows])))
+        part = _deal(units[rows], targets, count)
         for chosen in np.roll(np.arange(count), -turn):
             if set(targets[part != chosen]) == set(targets):
                 return rows[part != chosen], rows[part == chosen]
@@ -221,31 +237,56 @@ def _hold_out(
 
 
 def inner_parts(manifest: Manifest, rows: Indices, most: int) -> Indices:
-    """A part for each training row, to be held out in turn: whole speakers, if there are two."""
-    groups = _groups(manifest, "speaker")[rows]
-    if len(set(groups)) < 2:
-        groups = _groups(manifest, None)[rows]
-    return _deal(groups, manifest.targets()[rows], min(most, len(set(groups))))
+    """A part for each training row, to be held out in turn.
+
+    Speakers and groups stay whole. Where that leaves one part, groups give way, and then speakers.
+    """
+    for by_speaker, by_group in ((True, True), (True, False), (False, False)):
+        units = _units(manifest, by_speaker, by_group)[rows]
+        if len(set(units)) > 1:
+            break
+    return _deal(units, manifest.targets()[rows], min(most, len(set(units))))
 
 
-def _groups(manifest: Manifest, column: str | None) -> NDArray[Any]:
-    """What must stay together: the column's values, or else nothing but each clip itself."""
-    if column and manifest.has(column):
-        return manifest.column(column)
-    # The seed is fixed so that runs with different seeds are scored on the same folds.
-    return np.random.default_rng(0).permutation(len(manifest))
+def _units(manifest: Manifest, by_speaker: bool = True, by_group: bool = True) -> Indices:
+    """A number for each row, equal for rows that a chain of speakers and groups links."""
+    if by_speaker and manifest.has("speaker"):
+        units = pd.factorize(manifest.column("speaker"), sort=True)[0]
+    else:
+        # Each clip is on its own, in an order that does not depend on any seed.
+        units = np.random.default_rng(0).permutation(len(manifest))
+    if by_group and manifest.has("group"):
+        return _linked(units, manifest.column("group"))
+    return units.astype(np.int64)
 
 
-def _deal(groups: NDArray[Any], targets: Indices, count: int) -> Indices:
-    """Give each row one of `count` parts: groups whole, classes even, and no part empty."""
-    member, names = pd.factorize(groups, sort=True)
+def _linked(speakers: Indices, groups: NDArray[Any]) -> Indices:
+    """The connected components of speakers and groups, numbered in the order of the groups."""
+    # Only data with groups pays for this import.
+    from scipy.sparse import coo_array, csgraph
+
+    grouped = groups != ""
+    group, names = pd.factorize(groups[grouped], sort=True)
+    speaker, nodes = len(names) + speakers, len(names) + speakers.max() + 1
+    links = coo_array((np.ones(len(group)), (group, speaker[grouped])), shape=(nodes, nodes))
+    components = csgraph.connected_components(links, directed=False)[1]
+    return np.asarray(components[speaker], dtype=np.int64)
+
+
+def _deal(units: Indices, targets: Indices, count: int, seed: int = 0) -> Indices:
+    """Give each row one of `count` parts: units whole, classes even, and no part empty."""
+    member, names = pd.factorize(units, sort=True)
     shares = np.zeros((len(names), targets.max() + 1))
     np.add.at(shares, (member, targets), 1 / np.bincount(targets)[targets])
     if count == len(names):
         return member.astype(np.int64)
     held, part = np.zeros((count, shares.shape[1])), np.empty(len(names), dtype=np.int64)
-    for index in np.argsort(-shares.sum(axis=1).round(9), kind="stable"):
-        # The part that has least of this group's classes; of equals, the smallest.
+    # Large units go first, so that small ones can even the parts. A seed shuffles similar sizes.
+    sizes = shares.sum(axis=1).round(9)
+    if seed:
+        sizes *= np.random.default_rng(seed).lognormal(0, _SHUFFLE, len(sizes))
+    for index in np.argsort(-sizes, kind="stable"):
+        # The part that has least of this unit's classes; of equals, the smallest.
         part[index] = np.lexsort((held.sum(axis=1).round(9), (held @ shares[index]).round(12)))[0]
         held[part[index]] += shares[index]
     return part[member]
@@ -255,16 +296,25 @@ def _independence(manifest: Manifest) -> str:
     return "speaker-independent" if manifest.has("speaker") else "speakers not known"
 
 
-def _refuse_shared_speakers(manifest: Manifest, column: str) -> None:
-    if not manifest.has("speaker"):
-        return
-    sides = manifest.table.groupby("speaker")[column].unique()
+def _group_noun(manifest: Manifest) -> str:
+    return "session" if manifest.layout == "iemocap" else "group"
+
+
+def _about_groups(manifest: Manifest, whole: bool = True) -> str:
+    """The protocol's clause on groups, if the data has any."""
+    clause = f", {_group_noun(manifest)}s {'kept' if whole else 'NOT kept'} whole"
+    return clause if manifest.has("group") else ""
+
+
+def _refuse_shared(manifest: Manifest, unit: str, column: str) -> None:
+    """`unit` is the column whose values must each lie in one part of `column`."""
+    sides = manifest.table[manifest.table[unit] != ""].groupby(unit)[column].unique()
     shared = [
         f"{who}: {', '.join(sorted(parts))}" for who, parts in sides.items() if len(parts) > 1
     ]
     if shared:
         raise AffectError(
-            f"the '{column}' column puts speakers on more than one side. Give each speaker one "
+            f"the '{column}' column puts {unit}s on more than one side. Give each {unit} one "
             f"{column}, or set split.kind=speaker to ignore the column:{listing(shared)}"
         )
 

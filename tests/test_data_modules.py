@@ -7,12 +7,13 @@ from affect.features.cache import CachedClips
 from affect.manifest import build_manifest
 from affect.splits import Fold
 from affect.training.batches import ResidentBatches, WindowNumbers
-from affect.training.data import CompareDataModule, IemocapDataModule
+from affect.training.data import CompareDataModule, SpeechDataModule, data_module_for
 from affect.training.experiment import load_experiment
 
 # Label, frames, and the value of each frame's first coefficient.
 TRAIN = [("sad", 4, 9), ("neutral", 2, 1), ("neutral", 2, 3), *[("angry", 8, 5)] * 3]
 HELD_OUT = [("neutral", 4, 1000), ("sad", 50, -1000)]
+PAPERS_OWN = ["compare/functionals", "compare/lstm1-balanced"]
 
 
 @pytest.fixture
@@ -21,7 +22,9 @@ def data_module(tmp_path):
     frames = np.stack([values.repeat(lengths), np.full(lengths.sum(), 0.1)], axis=1)
     frames.astype("f4").tofile(tmp_path / "frames")
     clips = CachedClips(tmp_path / "frames", 2, [], lengths.cumsum() - lengths, lengths)
-    manifest = build_manifest("m", "t", tmp_path, [{"file": "f", "label": str(x)} for x in labels])
+    manifest = build_manifest(
+        "m", "compare", tmp_path, [{"file": "f", "label": str(x)} for x in labels]
+    )
     fold = Fold("1", np.arange(6), np.array([6]), np.array([7]))
 
     def build(module, *overrides):
@@ -50,9 +53,9 @@ def test_compare_doubles_the_rarest_class_on_each_switch(data_module, oversample
 
 
 def test_iemocap_weights_come_from_window_counts(data_module):
-    data = data_module(IemocapDataModule, "balance.loss_weights=true")
+    data = data_module(SpeechDataModule, "balance.loss_weights=true")
     assert epoch(data.train_dataloader())[1] == pytest.approx([12 / 3 / 9, 12 / 3 / 2, 12 / 3 / 1])
-    data = data_module(IemocapDataModule, "balance.oversample=true")
+    data = data_module(SpeechDataModule, "balance.oversample=true")
     assert epoch(data.train_dataloader())[0] == [9, 4, 3]
 
 
@@ -65,14 +68,14 @@ def test_statistics_come_from_the_training_part_before_oversampling(data_module)
 
 def test_neutral_normalisation_equation_3(data_module):
     neutral = "features.normalisation=neutral"
-    mean, deviation = data_module(IemocapDataModule, neutral).statistics()
+    mean, deviation = data_module(SpeechDataModule, neutral).statistics()
     assert (mean[0], deviation[0]) == (2, 1)
     with pytest.raises(AffectError, match=r"data\.neutral_label"):
-        data_module(IemocapDataModule, neutral, "data.neutral_label=calm").statistics()
+        data_module(SpeechDataModule, neutral, "data.neutral_label=calm").statistics()
 
 
 def test_batches_gathered_on_the_device_differ_only_in_their_padding(data_module):
-    data = data_module(IemocapDataModule, "balance.loss_weights=true", "windows.size=16")
+    data = data_module(SpeechDataModule, "balance.loss_weights=true", "windows.size=16")
     batches = data.batches(np.array([7, 2, 1, 3]))
     resident = ResidentBatches(batches, torch.device("cpu"))
     for chosen, padded in [([0, 5, 18], 16), ([19, 18], 4), ([20, 19], 8)]:
@@ -81,3 +84,15 @@ def test_batches_gathered_on_the_device_differ_only_in_their_padding(data_module
         assert found.frames.shape[1] == padded
         unpadded = found._replace(frames=found.frames[:, : expected.lengths.max()])
         torch.testing.assert_close(unpadded, expected)
+
+
+@pytest.mark.parametrize("data", [[], ["data=compare"]])
+@pytest.mark.parametrize("name", ["egemaps", "lstm", "transformer", "functionals", *PAPERS_OWN])
+def test_only_the_papers_experiments_get_its_balance(data_module, name, data):
+    fold = data_module(SpeechDataModule)
+    experiment = load_experiment(name, data)
+    module = data_module(data_module_for(experiment, fold.manifest))
+    # There are 3, 2 and 1 clips, which make 9, 2 and 1 windows.
+    repeats, weights = ([1, 1, 2], [1, 1, 2]) if name in PAPERS_OWN else ([1, 2, 3], [4 / 9, 2, 4])
+    assert module.repeats().tolist() == repeats
+    assert module.class_weights() == pytest.approx(weights)

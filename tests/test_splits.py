@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from affect import AffectError
 from affect.corpora import DataConfig, read_corpus
 from affect.manifest import build_manifest
-from affect.splits import SplitConfig, make_split
-from affect.training.data import CompareDataModule, IemocapDataModule
+from affect.splits import SplitConfig, inner_parts, make_split, moves_with_split_seed
+from affect.training.data import CompareDataModule
 from affect.training.experiment import load_experiment
 
 
@@ -107,10 +107,12 @@ def test_unknown_speakers_are_refused_with_both_ways_out():
 
 def test_iemocap_keeps_sessions_whole(iemocap):
     manifest = read_corpus(DataConfig(str(iemocap)))
-    for number, fold in enumerate(IemocapDataModule.split(manifest, SplitConfig()).folds, start=1):
+    for number, fold in enumerate(make_split(manifest, SplitConfig()).folds, start=1):
         train, validation, test = sides(manifest, fold, "session")
         assert (len(train), len(validation), test) == (3, 1, str(number))
-    assert "leave-one-speaker" in IemocapDataModule.split(manifest, SplitConfig(folds=10)).protocol
+    assert make_split(manifest, SplitConfig(folds=10)).protocol == (
+        "leave-one-speaker-out (10 folds), speaker-independent, sessions NOT kept whole"
+    )
 
 
 def test_compare_selects_on_development_and_says_so(compare):
@@ -120,19 +122,75 @@ def test_compare_selects_on_development_and_says_so(compare):
     assert "also chosen" in split.protocol
 
 
-def test_sessions_that_share_speakers_are_not_folds():
-    manifest = corpus()
-    manifest.table["session"] = [str(row % 5) for row in range(len(manifest))]
-    for fold in IemocapDataModule.split(manifest, SplitConfig()).folds:
-        assert sorted("".join(sides(manifest, fold))) == list("abcdef")
-    manifest.table["speaker"] = ""
-    with pytest.raises(AffectError, match="who is speaking"):
-        IemocapDataModule.split(manifest, SplitConfig())
-
-
 def test_a_benchmarks_folds_go_by_their_test_speakers():
     rows = [{"file": f"{n}", "label": f"{n % 2}", "speaker": f"{n // 2 + 1:02}"} for n in range(48)]
     actors = build_manifest("ravdess", "table", Path(), rows)
     split = make_split(actors, load_experiment("whisper", ["split=ravdess-emobox"]).split)
     assert set(actors.column("speaker")[split.folds[2].test]) == {"08", "09", "19", "23"}
     assert [(len(fold.train), len(fold.test)) for fold in split.folds] == [(40, 8)] * 6
+
+
+@given(
+    links=st.lists(st.tuples(st.sampled_from("abcdefghij"), st.sampled_from([*"1234567", ""]))),
+    seed=st.integers(0, 3),
+)
+def test_linked_speakers_and_groups_are_never_parted(links, seed):
+    apart = [("k", "8"), ("l", "8"), ("m", ""), ("n", "9"), ("o", "")]
+    rows = [
+        {"file": "f", "label": label, "speaker": who, "group": group}
+        for who, group in links + apart
+        for label in "xy"
+    ]
+    manifest = build_manifest("m", "combined", Path(), rows)
+    split = make_split(manifest, SplitConfig(folds=3, seed=seed))
+    assert split.protocol == "3 speaker-independent folds, groups kept whole"
+    inner = inner_parts(manifest, np.arange(len(rows)), 3)
+    for side in (*split.sides(len(rows)), inner):
+        for column in ("speaker", "group"):
+            parts = manifest.table.assign(side=side).groupby(column)["side"].nunique()
+            assert parts.drop("", errors="ignore").max() == 1
+
+
+PAIRS = dict(zip("abcdef", "112233", strict=True))
+
+
+def test_groups_without_speakers_claim_no_more_than_that():
+    manifest = corpus(speaker=dict.fromkeys("abcdef", ""), group=PAIRS)
+    split = make_split(manifest, SplitConfig())
+    assert [sides(manifest, fold, "group")[2] for fold in split.folds] == ["1", "2", "3"]
+    assert split.protocol == "leave-one-group-out (3 folds), speakers not known"
+
+
+def test_folds_that_would_part_a_group_are_refused_or_stated():
+    with pytest.raises(AffectError, match="4 folds need as many groups"):
+        make_split(corpus(group=PAIRS), SplitConfig(folds=4))
+    with pytest.raises(AffectError, match=r"(?s)puts groups on more than one side.*2: p, q"):
+        make_split(
+            corpus(group=PAIRS, fold=dict(zip("abcdef", "pppqqq", strict=True))), SplitConfig()
+        )
+    for speakers, clause in (("a,b,c; d,e,f", "groups NOT kept"), ("a,b; c,d,e,f", "groups kept")):
+        assert (
+            clause in make_split(corpus(group=PAIRS), SplitConfig(test_speakers=speakers)).protocol
+        )
+
+
+def test_split_seeds_give_other_folds_that_are_still_stratified():
+    rows = [
+        {"file": "f", "label": label, "speaker": f"{who:02}"}
+        for who in range(20)
+        for label in "x" * (10 + who) + "y" * 3 * (who % 4 == 0)
+    ]
+    manifest, seen = build_manifest("m", "table", Path(), rows), set()
+    for seed in range(10):
+        split = make_split(manifest, SplitConfig(seed=seed))
+        seen.add(frozenset(tuple(fold.test) for fold in split.folds))
+        for fold in split.folds:
+            common, rare = np.bincount(manifest.targets()[fold.test])
+            assert (common, rare) == (pytest.approx(390 / 5, rel=0.25), 3)
+    assert len(seen) == 10
+    assert moves_with_split_seed(split.protocol)
+
+
+def test_a_split_seed_that_cannot_move_the_folds_says_so(caplog):
+    assert not moves_with_split_seed(make_split(corpus(), SplitConfig(folds=6, seed=1)).protocol)
+    assert "split.seed=1 changes nothing" in caplog.text

@@ -1,4 +1,4 @@
-"""LightningDataModules: a corpus's split rule, windowing and balancing."""
+"""LightningDataModules: the split rule, windowing and balancing."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -100,7 +100,9 @@ class SpeechDataModule(LightningDataModule):
 
     def train_dataloader(self) -> DataLoader[Any]:
         batches = WindowNumbers(self.train_windows) if self.resident else self.train_batches
-        return self._loader(batches, self.train_windows, self.experiment.seed)
+        # A solved head only sums its batches, so their order would move nothing but rounding.
+        seed = 0 if self.experiment.model.solved else self.experiment.seed
+        return self._loader(batches, self.train_windows, seed)
 
     def val_dataloader(self) -> DataLoader[Batch]:
         return self._loader(self.validation_batches, self.validation_batches.windows, None)
@@ -154,24 +156,19 @@ class SpeechDataModule(LightningDataModule):
         )
 
 
-class IemocapDataModule(SpeechDataModule):
-    """Folds and validation take whole sessions, as each actor is heard in the partner's turns."""
-
-    @classmethod
-    def split(cls, manifest: Manifest, config: SplitConfig) -> Split:
-        return make_split(manifest, config, "session")
-
-
 class CompareDataModule(SpeechDataModule):
-    """The epoch is chosen on the development part, and the rarest class counts double."""
+    """Gorrostieta et al.: the development part validates, and the rarest class counts double."""
 
     @classmethod
     def split(cls, manifest: Manifest, config: SplitConfig) -> Split:
         split = make_split(manifest, config)
         train, devel, test = (labelled_part(manifest, part) for part in (TRAIN, DEVEL, TEST))
-        if config.kind != "auto" or not len(devel) or len(test):
+        if config.kind != "auto" or config.test_speakers or not len(devel) or len(test):
             return split
-        protocol = "the development part, on which the epoch was also chosen, so it is optimistic"
+        protocol = (
+            "the development part, on which any epoch or penalty was also chosen, "
+            "so it is optimistic"
+        )
         return replace(split, protocol=protocol, folds=[Fold(DEVEL, train, devel, devel)])
 
     def repeats(self) -> Indices:
@@ -183,12 +180,9 @@ class CompareDataModule(SpeechDataModule):
         return self.repeats().astype(np.float64)
 
 
-_DATA_MODULES = {"iemocap": IemocapDataModule, "compare": CompareDataModule}
-
-
 def data_module_for(experiment: Experiment, manifest: Manifest) -> type[SpeechDataModule]:
-    name = manifest.layout if experiment.data.module == "auto" else experiment.data.module
-    return _DATA_MODULES.get(name, SpeechDataModule)
+    """A paper's rules go with its experiments, and not with the corpus that it used."""
+    return CompareDataModule if experiment.data.module == "compare" else SpeechDataModule
 
 
 def neutral_class(experiment: Experiment, manifest: Manifest) -> int:

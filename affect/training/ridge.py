@@ -46,7 +46,10 @@ class RidgeModule(EmotionModule):
         config, windows = cast(RidgeConfig, network), data.train_windows
         # Oversampling repeats windows, and a landmark need be there only once.
         distinct = np.unique(windows.start, return_index=True)[1]
-        chosen = np.random.default_rng(data.experiment.seed).permutation(np.sort(distinct))
+        # The seed draws the landmarks. If all or none are taken, it must not move the rounding.
+        self._drawn = 0 < config.landmarks < len(distinct)
+        seed = data.experiment.seed if self._drawn else 0
+        chosen = np.random.default_rng(seed).permutation(np.sort(distinct))
         chosen = chosen[: config.landmarks]
         super().__init__(data, replace(config, landmarks=len(chosen)))
         self.automatic_optimization = False
@@ -99,6 +102,8 @@ class RidgeModule(EmotionModule):
 
         scores = score((scale * outputs[best]).softmax(dim=1), targets.argmax(dim=1))
         chosen = {"penalty": self._penalties[best], "temperature": 1 / scale}
+        if self._drawn:
+            chosen["landmarks_drawn"] = len(self._head.landmarks)
         self.history = [
             {"val_uar": scores.uar, "val_wa": scores.wa, "val_loss": scores.loss} | chosen
         ]

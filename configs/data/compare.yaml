@@ -1,1 +1,1 @@
-data: {path: compare, module: compare, stand_in: compare}
+data: {path: compare, stand_in: compare}

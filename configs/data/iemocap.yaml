@@ -1,1 +1,1 @@
-data: {path: iemocap, module: iemocap, stand_in: iemocap}
+data: {path: iemocap, stand_in: iemocap}

@@ -1,2 +1,3 @@
 include: [functionals, data/compare]
+data: {module: compare}
 balance: {oversample: true, loss_weights: true}
