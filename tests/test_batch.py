@@ -84,9 +84,12 @@ def test_overrides_pin_or_replace_parts_of_a_batch():
         ("experiments: lstm\ngrid: {model.cell: [1]}", "Did you mean 'model.cells'"),
         ("experiments: lstm\nfuse: {x: [lstm, lsmt]}", "cannot fuse 'lsmt'"),
         ("experiments: lstm\nslurm: {minute: 3}", "Did you mean 'slurm.minutes'"),
+        ("experiments: lstm\nseeds: [1]\nset: {seed: 2}", "both 'set' and 'seeds'"),
+        ("experiments: lstm\ngrid: {model.cells: [1]}\nset: {model.cells: 2}", "'set' and 'grid'"),
+        ("experiments: lstm\nfolds: [1]\nsplit_seeds: [0, 1]", "drop 'folds' or 'split_seeds'"),
         (f"experiments: lstm\nseeds: {list(range(5001))}", "at most 5000"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_mistakes_are_named(tmp_path, text, message):
     (tmp_path / "batch.yaml").write_text(text)
@@ -116,6 +119,57 @@ def test_a_batch_does_only_what_is_missing(batch, run_cli, tmp_path):
     assert run_cli(*batch, "seeds=0", "trainer.max_epochs=1")[0] == 0
     assert before.items() < fit_times(out).items()
     assert len(Result.load(out / "lstm-cells=8-2/seed-0").metrics["folds"][0]["epochs"]) == 1
+
+
+def test_a_batch_loses_no_setting(tmp_path):
+    overrides = ["windows.size=200", "grid.windows.size=100,300", "split.only=2"]
+    for order in (overrides, overrides[::-1]):
+        experiments = [v.experiment for v in load_batch("iemocap-windows", None, order).variants]
+        assert {(e.windows.size, e.split.only) for e in experiments} == {(200, "2")}
+    (tmp_path / "mine.yaml").write_text("include: lstm\nseed: 7\nsplit: {seed: 3}")
+    (tmp_path / "batch.yaml").write_text("experiments: [mine.yaml]")
+    batch = load_batch(tmp_path / "batch.yaml")
+    assert (batch.seeds, batch.variants[0].split_seeds) == ([7], [3])
+
+
+def test_repeated_cross_validation_reports_only_what_moves(run_cli, rows, write_table, tmp_path):
+    (tmp_path / "batch.yaml").write_text(
+        "experiments: [egemaps]\ngrid: {model.landmarks: [4096, 6]}\nset: {split.folds: 2}\n"
+        "fuse: {both: [egemaps landmarks=4096, egemaps landmarks=6]}"
+    )
+    out = tmp_path / "out"
+    batch = "batch", tmp_path / "batch.yaml", "--data", write_table(rows), "--out", out
+    status, printed, _ = run_cli(*batch, "seeds=0,1", "split_seeds=0,1")
+    assert status == 0
+    assert "The seed moved nothing in egemaps landmarks=4096." in printed
+    summary = pd.read_csv(out / "summary.csv").set_index("experiment")
+    whole, drawn = out / "egemaps-landmarks=4096", out / "egemaps-landmarks=6"
+    scores = np.array(
+        [
+            [100 * Result.load(drawn / f"seed-{seed}{split}").uar for seed in (0, 1)]
+            for split in ("", "-split-1")
+        ]
+    )
+    expected = (
+        scores.mean(),
+        scores.var(axis=1, ddof=1).mean() ** 0.5,
+        scores.mean(axis=1).std(ddof=1),
+    )
+    found = summary.loc["egemaps landmarks=6", ["UAR", "seed s.d.", "split s.d."]]
+    assert tuple(found) == pytest.approx(expected, abs=0.06)
+    assert summary["seed s.d."].isna().tolist() == [True, False, False]
+
+    assert "of 2 splits" in run_cli("compare", out)[1]
+    printed = run_cli("compare", whole / "seed-0", whole / "seed-1")[1]
+    assert ("luckier seed" in printed, "split_seeds" in printed) == (False, True)
+    printed = run_cli("compare", whole, drawn / "seed-0-split-1")[1]
+    assert ("luckier seed" in printed, "left out 1 split" in printed) == (True, True)
+
+    # Five sessions in five folds can be dealt in only one way.
+    sessions = write_table([row | {"group": row["speaker"][:-1]} for row in rows], "groups.csv")
+    fixed = "--data", sessions, "split.folds=5", "model.landmarks=6", "split_seeds=0,1"
+    status, printed, _ = run_cli("batch", tmp_path / "batch.yaml", "--out", tmp_path / "b", *fixed)
+    assert (status, "leave-one-group-out" in printed, "s.d." in printed) == (0, True, False)
 
 
 def test_a_failed_job_stops_no_other(batch, run_cli, tmp_path, monkeypatch):

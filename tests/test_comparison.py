@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import affect
@@ -61,3 +62,22 @@ def test_an_optimistic_score_keeps_its_label(run_cli, compare, tmp_path):
 
 def test_one_score_is_always_shown_alike():
     assert {percent(71 / 80 + error) for error in (-2e-8, -1e-16, 0, 1e-16)} == {"88.8"}
+
+
+def test_an_evaluation_that_respelt_the_labels_goes_with_a_trained_run(
+    run_cli, runs, rows, write_table, tmp_path
+):
+    table = write_table([row | {"label": row["label"].replace("anger", "Wrath")} for row in rows])
+    affect.train("functionals", table, tmp_path / "other", [FOLDS, "trainer.max_epochs=1"])
+    table = write_table([row | {"label": row["label"].replace("anger", "Angry")} for row in rows])
+    trained = affect.train("functionals", table, tmp_path / "a", [FOLDS, "trainer.max_epochs=1"])
+    scored = affect.evaluate(runs / "good", table, tmp_path / "b")
+    assert ("Angry" in trained.classes, "anger" in scored.classes) == (True, True)
+    assert run_cli("compare", trained.folder, scored.folder)[0] == 0
+    assert "different data" in run_cli("compare", tmp_path / "other", scored.folder)[2]
+
+    assert run_cli("fuse", scored.folder, trained.folder, "--out", tmp_path / "c")[0] == 0
+    fused = Result.load(tmp_path / "c").predictions
+    expected = (trained.predictions["p_Angry"] + scored.predictions["p_anger"]) / 2
+    np.testing.assert_allclose(fused["p_Angry"], expected)
+    assert fused["fold"].tolist() == trained.predictions["fold"].tolist()

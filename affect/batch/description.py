@@ -22,15 +22,18 @@ from affect.errors import suggestion
 from affect.training.experiment import Experiment, load_experiment
 
 MOST_RUNS = 5000
-_KEYS = ("experiments", "grid", "seeds", "folds", "set", "fuse", "slurm")
+_KEYS = ("experiments", "grid", "seeds", "split_seeds", "folds", "set", "fuse", "slurm")
+# Settings for which a batch has a list of its own.
+_LISTS = {"seed": "seeds", "split.seed": "split_seeds", "split.only": "folds"}
 
 
 @dataclass(frozen=True)
 class Variant:
-    """One point of the grid, to be run with every seed."""
+    """One point of the grid, to be run with every seed and split seed."""
 
     experiment: Experiment
     point: Mapping[str, str]
+    split_seeds: list[int]
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,22 @@ def load_batch(batch: str | Path, data: str | None = None, overrides: Iterable[s
     for key in tree:
         require(key in _KEYS, f"{path}: unknown key '{key}'. {suggestion(key, _KEYS)}")
     grid, fixed, fusions, slurm = (_section(tree, key) for key in ("grid", "set", "fuse", "slurm"))
-    pairs = [split_override(override) for override in overrides]
+    if "split.seed" in grid:
+        require("split_seeds" not in tree, f"{path} has split_seeds, and split.seed in its grid")
+        tree["split_seeds"] = grid.pop("split.seed")
+    for key in list(fixed):
+        place = _LISTS.get(key, "grid")
+        twice = key in grid or (key in _LISTS and place in tree)
+        require(not twice, f"{path} gives {key} under both 'set' and '{place}': remove one")
+        if key in _LISTS:
+            tree[place] = _split_list(str(fixed.pop(key)))
+    # Grids go first, so that a plain setting pins its key wherever it stands.
+    pairs = sorted(map(split_override, overrides), key=lambda pair: not pair[0].startswith("grid."))
     for key, text in pairs:
-        if key in ("experiments", "seeds", "seed", "folds"):
-            tree[key.removesuffix("s") + "s"] = _split_list(text)
+        if key in ("experiments", *_LISTS, *_LISTS.values()):
+            tree[_LISTS.get(key, key)] = _split_list(text)
+        elif key == "grid.split.seed":
+            tree["split_seeds"] = _split_list(text)
         elif key.startswith("grid."):
             grid[key.removeprefix("grid.")] = _split_list(text)
         elif key.startswith("slurm."):
@@ -62,23 +77,27 @@ def load_batch(batch: str | Path, data: str | None = None, overrides: Iterable[s
         else:
             fixed[key] = text
     if "folds" in tree:
+        require("split.only" not in grid, "give 'folds' or a grid of split.only, not both")
         fixed["split.only"] = ",".join(_values(tree["folds"], "folds"))
 
     names = _values(tree.get("experiments"), "experiments")
-    seeds = _values(tree.get("seeds", fixed.pop("seed", "0")), "seeds")
-    require(all(seed.isdecimal() for seed in seeds), "seeds must be whole numbers, such as [0, 1]")
+    seeds, split_seeds = _numbers(tree, "seeds"), _numbers(tree, "split_seeds")
     require(not (data and "data.path" in grid), f"{path} has data.path in its grid: drop --data")
     require("seed" not in grid, "put the seeds under 'seeds', not in the grid")
     axes = {key: _values(values, f"grid.{key}") for key, values in grid.items()}
-    runs = len(names) * len(seeds) * prod(map(len, axes.values()))
+    runs = len(names) * (len(seeds) or 1) * (len(split_seeds) or 1) * prod(map(len, axes.values()))
     require(runs <= MOST_RUNS, f"{path} makes {runs} runs, and a batch takes at most {MOST_RUNS}")
 
     known = shipped(EXPERIMENTS)
+    sources = [name if name in known else locate(name, path.parent, known) for name in names]
     variants = [
-        _variant(name if name in known else locate(name, path.parent, known), fixed, point, data)
-        for name in names
+        _variant(source, fixed, point, data, split_seeds)
+        for source in sources
         for point in (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
     ]
+    if not seeds:
+        seeds = sorted({variant.experiment.seed for variant in variants})
+        require(len(seeds) == 1, f"the experiments of {path} have different seeds: list 'seeds'")
     labels = [variant.experiment.name for variant in variants]
     require(
         len({*labels, *fusions}) == len(labels) + len(fusions), f"{path}: two runs share a name"
@@ -89,23 +108,36 @@ def load_batch(batch: str | Path, data: str | None = None, overrides: Iterable[s
         for member in set(listed) - set(labels):
             require(narrowed, f"{path}: cannot fuse '{member}'. {suggestion(member, labels)}")
             members.pop(name, None)
-    numbers = sorted(set(map(int, seeds)))
-    return Batch(path.stem, variants, numbers, members, typed(SlurmConfig, slurm, "slurm"))
+    return Batch(path.stem, variants, seeds, members, typed(SlurmConfig, slurm, "slurm"))
 
 
 def _variant(
-    source: str | Path, fixed: Mapping[str, Any], point: Mapping[str, str], data: str | None
+    source: str | Path,
+    fixed: Mapping[str, Any],
+    point: Mapping[str, str],
+    data: str | None,
+    split_seeds: list[int],
 ) -> Variant:
     for key, value in fixed.items():
         require(
             isinstance(value, str), f"under 'set', write one line per setting: {key}.KEY: VALUE"
         )
-    # A fragment or a kind replaces its whole section, so it goes before that section's keys.
-    settings = sorted({**fixed, **point}.items(), key=lambda s: "." in s[0].removesuffix(".kind"))
-    experiment = load_experiment(source, [f"{key}={value}" for key, value in settings])
+    settings = [f"{key}={value}" for key, value in {**fixed, **point}.items()]
+    experiment = load_experiment(source, settings)
+    require(
+        len(split_seeds) < 2 or not experiment.split.only,
+        "a fold holds other speakers under each split seed: drop 'folds' or 'split_seeds'",
+    )
     label = [f"{key.rpartition('.')[2]}={value}" for key, value in point.items()]
     experiment = replace(experiment, name=" ".join([experiment.name, *label]))
-    return Variant(experiment.with_data(data) if data else experiment, point)
+    experiment = experiment.with_data(data) if data else experiment
+    return Variant(experiment, point, split_seeds or [experiment.split.seed])
+
+
+def _numbers(tree: Mapping[str, Any], key: str) -> list[int]:
+    values = _values(tree[key], key) if key in tree else []
+    require(all(map(str.isdecimal, values)), f"{key} must be whole numbers, such as [0, 1]")
+    return sorted(set(map(int, values)))
 
 
 def _section(tree: Mapping[str, Any], key: str) -> dict[str, Any]:

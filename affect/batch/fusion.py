@@ -1,16 +1,26 @@
 """Late fusion: the mean of finished runs' probabilities, as a run of its own."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from affect.comparison import in_fixed_order, require_comparable
+from affect.comparison import (
+    Repeats,
+    identity,
+    in_fixed_order,
+    require_same_utterances,
+    shared_splits,
+)
 from affect.config import require
+from affect.corpora.spellings import meaning
 from affect.report.derived import save_derived
 from affect.results import PARTS, Result
 from affect.training.provenance import digest
+
+log = logging.getLogger(__name__)
 
 
 def fusion_key(results: Sequence[Result]) -> str:
@@ -20,13 +30,12 @@ def fusion_key(results: Sequence[Result]) -> str:
 def fuse(results: Sequence[Result], folder: Path, name: str | None = None) -> Result:
     """Every run weighs the same, so nothing is fitted to the test part."""
     require(len(results) >= 2, "give at least two runs to fuse")
-    require_comparable(results)
-    first, classes = results[0], tuple(results[0].classes)
-    parts = {
-        part: _mean([result.utterances(part) for result in results], first)
-        for part in PARTS
-        if all(len(result.utterances(part)) for result in results)
-    }
+    require_same_utterances(results)
+    shared_splits([Repeats(str(result.folder), [result]) for result in results])
+    # The fusion takes its folds and its spelling from the first run that was cross-validated.
+    first = max(results, key=lambda result: len(result.metrics["folds"]))
+    classes = tuple(first.classes)
+    parts = {part: _mean(results, part, first) for part in PARTS if _all_have(results, part)}
     # What qualifies one member's score, such as a choice made on it, qualifies the fusion's too.
     protocol = "; ".join(dict.fromkeys(result.metrics["protocol"] for result in results))
     about = {
@@ -40,9 +49,35 @@ def fuse(results: Sequence[Result], folder: Path, name: str | None = None) -> Re
     return save_derived(folder, classes, parts, folds, about)
 
 
-def _mean(tables: Sequence[pd.DataFrame], like: Result) -> pd.DataFrame:
-    ordered = [in_fixed_order(table) for table in tables]
-    mean = np.mean([like.probabilities(table) for table in ordered], axis=0)
+def _all_have(results: Sequence[Result], part: str) -> bool:
+    tables = [result.utterances(part) for result in results]
+    present = [identity(table) for table in tables if len(table)]
+    shared = len(present) == len(tables) and all(one == present[0] for one in present)
+    if present and not shared:
+        log.warning("The runs do not share their %s part, so the fusion has none.", part)
+    return shared
+
+
+def _mean(results: Sequence[Result], part: str, like: Result) -> pd.DataFrame:
+    each = [
+        result.probabilities(in_fixed_order(result.utterances(part)))[:, _class_order(result, like)]
+        for result in results
+    ]
+    mean = np.mean(each, axis=0)
     columns = {f"p_{name}": mean[:, index] for index, name in enumerate(like.classes)}
     prediction = np.array(like.classes)[mean.argmax(axis=1)]
-    return ordered[0].assign(prediction=prediction, **columns).sort_index()
+    table = in_fixed_order(like.utterances(part))
+    return table.assign(prediction=prediction, **columns).sort_index()
+
+
+def _class_order(result: Result, like: Result) -> list[int]:
+    """Where `result` has each of `like`'s classes, under the same name or one that means it."""
+    own, wanted = result.classes, like.classes
+    if set(own) != set(wanted):
+        own, wanted = list(map(meaning, own)), list(map(meaning, wanted))
+    require(
+        sorted(own) == sorted(set(wanted)) and len(own) == len(wanted),
+        f"{like.folder} and {result.folder} chose among different classes, so their "
+        "probabilities cannot be averaged. Give both the same data.classes.",
+    )
+    return [own.index(name) for name in wanted]

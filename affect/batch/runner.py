@@ -1,13 +1,16 @@
 """Run what a batch still lacks, and collect its results."""
 
+import logging
+import re
 import shutil
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
-from affect.batch.description import Batch
+from affect.batch.description import Batch, Variant
 from affect.batch.fusion import fuse, fusion_key
 from affect.batch.slurm import SlurmExecutor
-from affect.comparison import Repeats
+from affect.comparison import TEST_UAR, Repeats, Score
 from affect.config import require
 from affect.errors import AffectError, listing
 from affect.report.page import write_report
@@ -16,9 +19,14 @@ from affect.results import BATCH, FORMAT_VERSION, Result
 from affect.storage import exclusive, read_json, write_json
 from affect.text_table import percent
 from affect.training.cross_validation import cross_validate
+from affect.training.experiment import Experiment
 from affect.training.hardware import choose_hardware
 from affect.training.run import Plan, Planner, Run, folder_name, numbered, stored_key
 from affect.training.workers import Executor, run_locally
+
+log = logging.getLogger(__name__)
+
+_RUN_FOLDER = re.compile(r"seed-(\d+)(?:-split-(\d+))?")
 
 
 @dataclass(frozen=True)
@@ -50,28 +58,38 @@ class BatchResult:
                     "data": repeats.results[0].metrics["data"],
                     "UAR": outcomes.uar(),
                     "WA": outcomes.wa(),
-                    "seed s.d.": spread(repeats),
+                    **spreads(repeats),
                 }
             )
         return Table(self.batch.name, rows, self.notes())
 
     def notes(self, resampled: str | None = None) -> list[str]:
         """The protocol, to stand under any table of these runs."""
-        seeds = len(self.batch.seeds)
-        metrics = [repeats.results[0].metrics for repeats in self.finished.values()]
-        return list(
-            dict.fromkeys(
-                f"{m['data']}: {m['protocol']}; {m['utterances']} utterances"
-                + (f" of {m['speakers']} speakers. " if m["speakers"] else ". ")
-                + (f"Means over {seeds} seeds" if seeds > 1 else "One seed")
-                + f", in percent, with 95% intervals from resampling {resampled or m['resampled']}."
-                for m in metrics
+        notes = []
+        for repeats in self.finished.values():
+            m = repeats.results[0].metrics
+            speakers = f" of {m['speakers']} speakers" if m["speakers"] else ""
+            notes.append(
+                f"{m['data']}: {m['protocol']}; {m['utterances']} utterances{speakers}. "
+                f"{_repetition(repeats)}, in percent, with 95% intervals over "
+                f"{resampled or m['resampled']}."
             )
-        )
+        unmoved = [n for n, r in self.finished.items() if r.seeds > 1 and r.seed_spread() is None]
+        if unmoved:
+            notes.append(f"The seed moved nothing in {', '.join(unmoved)}.")
+        return list(dict.fromkeys(notes))
 
 
-def spread(repeats: Repeats, part: str = "test") -> str | None:
-    return percent(repeats.spread(part)) if len(repeats.results) > 1 else None
+def _repetition(repeats: Repeats) -> str:
+    counts = {"seeds": repeats.seeds, "splits": len(repeats.by_split)}
+    several = [f"{count} {noun}" for noun, count in counts.items() if count > 1]
+    return f"Means over {' x '.join(several)}" if several else "One seed"
+
+
+def spreads(repeats: Repeats, uar: Score = TEST_UAR) -> dict[str, Cell]:
+    """A table's cells, which are empty for what did not vary."""
+    found = {"seed s.d.": repeats.seed_spread(uar), "split s.d.": repeats.split_spread(uar)}
+    return {name: None if value is None else percent(value) for name, value in found.items()}
 
 
 def run_batch(batch: Batch, out: Path | None = None, slurm: bool = False) -> BatchResult:
@@ -82,8 +100,9 @@ def run_batch(batch: Batch, out: Path | None = None, slurm: bool = False) -> Bat
         for variant in batch.variants:
             choose_hardware(variant.experiment)
     planner = Planner()
-    plans = [planner.plan(variant.experiment) for variant in batch.variants]
-    out = out or Path("runs", folder_name(f"{batch.name}-{plans[0].manifest.name}"))
+    plans = {variant.experiment.name: _plan_splits(planner, variant) for variant in batch.variants}
+    data = next(iter(plans.values()))[0].manifest.name
+    out = out or Path("runs", folder_name(f"{batch.name}-{data}"))
     executor: Executor = (
         SlurmExecutor(batch.slurm, out.absolute() / "slurm") if slurm else run_locally
     )
@@ -92,7 +111,7 @@ def run_batch(batch: Batch, out: Path | None = None, slurm: bool = False) -> Bat
             (out / BATCH).exists() or not any(out.glob("summary.*")),
             f"{out} holds a summary that no batch wrote. Choose another --out.",
         )
-        runs = {plan.experiment.name: _open_runs(plan, batch.seeds, out) for plan in plans}
+        runs = {name: _open_runs(splits, batch.seeds, out) for name, splits in plans.items()}
         every_run = [run for seeds in runs.values() for run in seeds]
         _copy_finished_jobs(every_run, out)
         ends = cross_validate(every_run, write_report, executor, keep_going=True)
@@ -103,7 +122,7 @@ def run_batch(batch: Batch, out: Path | None = None, slurm: bool = False) -> Bat
                 finished[name] = Repeats(name, results)
         for name, members in batch.fusions.items():
             if all(member in finished for member in members):
-                finished[name] = _fuse_seeds(name, [finished[m] for m in members], batch.seeds, out)
+                finished[name] = _fuse_repeats(name, [finished[m] for m in members], out)
         failures = [
             f"{run.folder}: {end if isinstance(end, AffectError) else repr(end)}"
             for run, end in ends.items()
@@ -126,29 +145,56 @@ def _copy_finished_jobs(runs: list[Run], out: Path) -> None:
             shutil.copytree(finished[job.key], draft, dirs_exist_ok=True).rename(job.folder)
 
 
-def _open_runs(plan: Plan, seeds: list[int], out: Path) -> list[Run]:
-    def seeded(seed: int) -> Plan:
-        return replace(plan, experiment=replace(plan.experiment, seed=seed))
+def _plan_splits(planner: Planner, variant: Variant) -> list[Plan]:
+    """A plan per split seed, leaving out those that would only repeat another's folds."""
+    plans: dict[frozenset[bytes], Plan] = {}
+    name = variant.experiment.name
+    for seed in variant.split_seeds:
+        plan = planner.plan(_with_seeds(variant.experiment, variant.experiment.seed, seed))
+        tests = frozenset(fold.test.tobytes() for fold in plan.split.folds)
+        if plans.setdefault(tests, plan) is not plan:
+            log.warning("%s: split seed %d repeats another's folds, and is left out.", name, seed)
+    return list(plans.values())
+
+
+def _with_seeds(experiment: Experiment, seed: int, split_seed: int) -> Experiment:
+    return replace(experiment, seed=seed, split=replace(experiment.split, seed=split_seed))
+
+
+def _open_runs(splits: list[Plan], seeds: list[int], out: Path) -> list[Run]:
+    experiment = splits[0].experiment
 
     def holds_only_this(folder: Path) -> bool:
-        stored = {path: path.name.removeprefix("seed-") for path in folder.glob("seed-*")}
-        return all(
-            seed.isdecimal() and stored_key(path) in (None, seeded(int(seed)).key)
-            for path, seed in stored.items()
-        )
+        return all(stored_key(path) in (None, key_for(path.name)) for path in folder.glob("seed-*"))
+
+    def key_for(name: str) -> str | None:
+        if not (match := _RUN_FOLDER.fullmatch(name)):
+            return None
+        seeded = _with_seeds(experiment, *map(int, match.groups("0")))
+        return replace(splits[0], experiment=seeded).key
 
     # Runs with other settings, data or code keep their folder, and these get a numbered one.
-    folder = next(filter(holds_only_this, numbered(out / folder_name(plan.experiment.name))))
-    return [Run(seeded(seed), folder / f"seed-{seed}", final_model=False) for seed in seeds]
+    folder = next(filter(holds_only_this, numbered(out / folder_name(experiment.name))))
+    runs = []
+    for plan, seed in product(splits, seeds):
+        split_seed = plan.experiment.split.seed
+        name = f"seed-{seed}-split-{split_seed}" if split_seed else f"seed-{seed}"
+        seeded = replace(plan, experiment=replace(plan.experiment, seed=seed))
+        runs.append(Run(seeded, folder / name, final_model=False))
+    return runs
 
 
-def _fuse_seeds(name: str, members: list[Repeats], seeds: list[int], out: Path) -> Repeats:
-    sources = dict(zip(seeds, zip(*(m.results for m in members), strict=True), strict=True))
+def _fuse_repeats(name: str, members: list[Repeats], out: Path) -> Repeats:
+    """Seed by seed and split by split."""
+    require(
+        len({len(member.results) for member in members}) == 1,
+        f"cannot fuse '{name}': its members ran on different folds",
+    )
+    together = zip(*(member.results for member in members), strict=True)
+    sources = {runs[0].folder.name: runs for runs in together}
     folder = next(
         folder
         for folder in numbered(out / folder_name(name))
-        if all(
-            stored_key(folder / f"seed-{s}") in (None, fusion_key(r)) for s, r in sources.items()
-        )
+        if all(stored_key(folder / run) in (None, fusion_key(r)) for run, r in sources.items())
     )
-    return Repeats(name, [fuse(runs, folder / f"seed-{s}", name) for s, runs in sources.items()])
+    return Repeats(name, [fuse(runs, folder / run, name) for run, runs in sources.items()])

@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 import numpy as np
 from matplotlib.figure import Figure
 
-from affect.batch.runner import BatchResult, spread
-from affect.comparison import Repeats
+from affect.batch.runner import BatchResult, spreads
+from affect.comparison import Repeats, uar_of
 from affect.config import require
 from affect.manifest import Manifest
 from affect.papers.products import Products, new_figure, plain, pooled, verdict
@@ -19,7 +19,7 @@ from affect.training.data import data_module_for
 from affect.training.experiment import Experiment
 from affect.training.run import folder_name
 
-_SELECTED = "Each run's epoch was chosen on the development part, so these scores are optimistic."
+_SELECTED = "Any epoch or penalty was chosen on the development part, so its scores are optimistic."
 # Variants that differ in one thing alone: (with it, without it).
 _CONTRASTS = {
     "Attention helps": [
@@ -81,14 +81,14 @@ def search(done: BatchResult) -> Products:
         {
             **{key.rpartition(".")[2]: value for key, value in variant.point.items()},
             "development UAR": uar,
-            "seed s.d.": spread(done.finished[variant.experiment.name], "development"),
+            **spreads(done.finished[variant.experiment.name], uar_of("development")),
             "behind the best": ranked[0][1].uar_above(outcome),
         }
         for variant, outcome, uar in ranked
     ]
     notes = [
         _SELECTED,
-        f"In percent, with 95% intervals from resampling {uars[0].resampled}.",
+        f"In percent, with 95% intervals over {uars[0].resampled}.",
         "Gorrostieta et al. (2018) chose learning rate 0.0005, keep probability 0.7 and 20 units.",
     ]
     figure = new_figure(8, 3, f"Search on {data}: a dot per setting")
@@ -121,7 +121,7 @@ def _rows(runs: Mapping[str, Repeats], part: str) -> list[dict[str, Cell]]:
         }
         rows[name] = {
             "UAR": repeats.outcomes(part).uar(),
-            "seed s.d.": spread(repeats, part),
+            **spreads(repeats, uar_of(part)),
             **{kind: "/".join(f"{100 * v:.0f}" for v in mean) for kind, mean in per_class.items()},
         }
     for name, published in COMPARE[part].items():

@@ -3,25 +3,26 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import stdev
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from affect.batch.runner import BatchResult
+from affect.batch.runner import BatchResult, spreads
+from affect.comparison import Repeats
 from affect.papers import published
 from affect.papers.products import Products, new_figure, plain, verdict
 from affect.report.tables import Cell, Table
-from affect.text_table import percent
-from affect.uncertainty import Outcomes, estimate
+from affect.results import Result
+from affect.uncertainty import Outcomes
 
 
 @dataclass(frozen=True)
 class _Row:
-    """A method or a slice: its predictions under each seed."""
+    """A method or a slice: its predictions under each seed and split."""
 
     seeds: Sequence[pd.DataFrame]
+    repeats: Repeats
     is_slice: bool = False
 
     @property
@@ -29,14 +30,17 @@ class _Row:
         outcomes = Outcomes.of(*self.seeds)
         return outcomes.as_subgroup() if self.is_slice else outcomes
 
+    def _uar(self, result: Result) -> float:
+        return Outcomes.of(self.seeds[self.repeats.results.index(result)]).uar().value
+
     def cells(self) -> dict[str, Cell]:
-        uar, by_seed = self.outcomes.uar(), [Outcomes.of(seed).uar().value for seed in self.seeds]
+        uar = self.outcomes.uar()
         return {
             "utterances": len(self.seeds[0]) if self.is_slice else None,
             "WA": self.outcomes.wa(),
             "UAR": uar,
-            "seed s.d.": percent(stdev(by_seed)) if len(by_seed) > 1 else None,
-            "resampling": "clips" if self.is_slice and uar.resampled == "clips" else None,
+            **spreads(self.repeats, uar=self._uar),
+            "interval over": "clips" if self.is_slice and uar.resampled == "clips" else None,
         }
 
 
@@ -71,25 +75,22 @@ def table4(done: BatchResult) -> Products:
 
 
 def _by_run(done: BatchResult) -> dict[str, _Row]:
-    return {name: _Row(repeats.tables()) for name, repeats in done.finished.items()}
+    return {name: _Row(repeats.tables(), repeats) for name, repeats in done.finished.items()}
 
 
 def _by_slice(done: BatchResult, column: str) -> dict[str, _Row]:
-    seeds = done.finished[done.first.name].tables()
+    repeats = done.finished[done.first.name]
+    seeds = repeats.tables()
     values = sorted(set(seeds[0].get(column, [])) - {""})
-    return {value: _Row([seed[seed[column] == value] for seed in seeds], True) for value in values}
+    return {
+        value: _Row([seed[seed[column] == value] for seed in seeds], repeats, True)
+        for value in values
+    }
 
 
 def _rise(levels: list[Outcomes]) -> str:
-    """The highest level against the lowest, as one signed mean over both levels' classes."""
-    low, high = levels[0], levels[-1]
-    classes = [len(set(level.labels)) for level in (low, high)]
-    weights = -sum(classes) / classes[0], sum(classes) / classes[1]
-    gain = estimate(
-        np.concatenate([weights[0] * low.hits, weights[1] * high.hits]),
-        np.concatenate([low.speakers, high.speakers]),
-        np.concatenate(["low " + low.labels, "high " + high.labels]),
-    )
+    """The highest level against the lowest."""
+    gain = levels[-1].uar_above_slice(levels[0])
     steady = all(a.uar().value < b.uar().value for a, b in pairwise(levels))
     measure = f"{gain} points of UAR from the lowest level to the highest"
     steps = "rising at every step" if steady else "not rising at every step"

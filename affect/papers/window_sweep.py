@@ -9,7 +9,7 @@ from affect.batch.runner import BatchResult
 from affect.comparison import Repeats
 from affect.papers.products import Products, new_figure, verdict
 from affect.report.tables import Cell, Table
-from affect.results import LEAST_PROBABILITY
+from affect.results import LEAST_PROBABILITY, Result
 from affect.uncertainty import estimate
 
 # Window size -> step as a share of it -> its runs.
@@ -26,7 +26,8 @@ def sweep(done: BatchResult) -> Products:
             "window": size,
             "step": f"{step:.0%}",
             "loss": f"{_losses(repeats).mean():.3f}",
-            "seed s.d.": f"{_spread(repeats):.3f}" if len(repeats.results) > 1 else None,
+            "seed s.d.": _shown(repeats.seed_spread(_mean_loss)),
+            "split s.d.": _shown(repeats.split_spread(_mean_loss)),
             "UAR": repeats.outcomes().as_subgroup().uar(),
         }
         for size, steps in runs.items()
@@ -51,8 +52,16 @@ def _losses(repeats: Repeats) -> np.ndarray:
     return np.array(losses)
 
 
+def _mean_loss(result: Result) -> float:
+    return float(_losses(Repeats(result.name, [result])).mean())
+
+
 def _spread(repeats: Repeats) -> float:
-    return float(_losses(repeats).mean(axis=1).std(ddof=1)) if len(repeats.results) > 1 else 0
+    return repeats.seed_spread(_mean_loss) or 0
+
+
+def _shown(spread: float | None) -> str | None:
+    return None if spread is None else f"{spread:.3f}"
 
 
 def _claim(runs: Sweep) -> list[str]:
