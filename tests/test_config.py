@@ -86,6 +86,7 @@ def test_a_users_file_builds_on_a_shipped_one(tmp_path):
     ],
 )
 def test_device_and_precision(monkeypatch, name, asked, gpus, bf16, expected):
+    monkeypatch.setattr(hardware, "choose_device", lambda _: "cuda" if gpus else "cpu")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "a GPU")
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: bf16)
