@@ -45,8 +45,8 @@ def _store_with_runs() -> tuple[Store, list[Experiment]]:
     require(os.path.isfile(database), no_runs)
     store = Store()
     with store_errors():
-        experiments = store.client.search_experiments()
-        experiments = [found for found in experiments if whole_runs(store, found, most=1)]
+        stored = store.client.search_experiments()
+        experiments = [found for found in stored if whole_runs(store, found, most=1)]
     require(bool(experiments), no_runs)
     return store, experiments
 
