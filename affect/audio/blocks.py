@@ -65,8 +65,7 @@ class Converter:
             for piece in run:
                 if isinstance(piece, float):
                     yield from _silence(round(piece * rate), self.shape.channels)
-                elif checked_rate(piece.sample_rate, self.name) != rate or piece.format.is_planar:
-                    # Packed, because PyAV mishandles planar frames of eight or more channels.
+                elif checked_rate(piece.sample_rate, self.name) != rate or _has_planes(piece):
                     resampler = resampler or av.AudioResampler(format="flt", rate=rate)
                     yield from map(self._samples, resampler.resample(piece))
                 else:
@@ -90,6 +89,11 @@ class Converter:
         if np.ptp(samples, axis=1).max() > _COPIES:
             self.note(Flaw.MIXED_DOWN)
         return np.repeat(mix_down(samples)[:, None], self.shape.channels, axis=1)
+
+
+def _has_planes(frame: av.AudioFrame) -> bool:
+    """Such frames are packed first, because PyAV mishandles eight or more planes."""
+    return frame.format.is_planar and frame.layout.nb_channels > 1
 
 
 def _kind(piece: Piece) -> tuple[int, str, str] | None:

@@ -25,10 +25,13 @@ def decode(source: AudioLike, channel: int | None = None, on_flaw: OnFlaw | None
 def _mixed(audio: Audio, on_flaw: OnFlaw | None) -> list[Clip]:
     blocks, spreads = [], []
     for block, rate in audio.blocks(on_flaw, MOST_HOURS):
-        blocks.append((mix(block, np.ones(block.shape[1])), rate))
-        spreads.append(channel_spread(block))
+        if block.shape[1] == 1:
+            blocks.append((block[:, 0], rate))
+        else:
+            blocks.append((mix(block, np.ones(block.shape[1])), rate))
+            spreads.append(channel_spread(block))
     # Rare, so reading it again is better than holding every channel of every file.
-    if (signs := polarities(np.sum(spreads, axis=0))).min() < 0:
+    if spreads and (signs := polarities(np.sum(spreads, axis=0))).min() < 0:
         again = audio.blocks(on_flaw=lambda reported: None)
         blocks = [(mix(block, signs), rate) for block, rate in again]
     return blocks

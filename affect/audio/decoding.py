@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import pairwise, tee
+from typing import cast
 
 import av
 from av.container import InputContainer
@@ -142,7 +143,7 @@ class _Decoder:
             self.flaws.add(Flaw.CUT_SHORT)
         # A pipe's header cannot know the length, and Ogg has its own check.
         states_length = not self._encoded.is_pipe and self._format != "ogg"
-        if states_length and ends_early(container, self._stated, last.values()):
+        if states_length and ends_early(container, self._stated, last):
             self.flaws.add(Flaw.CUT_SHORT)
 
     def _pieces(self, packets: Packets, stream: av.AudioStream) -> Iterator[Piece]:
@@ -153,9 +154,11 @@ class _Decoder:
             packets = join_pcm(packets, stream)
         if self._lost_pages and "opus" not in codec:
             packets = stamp_from_page_ends(packets)
-        pieces = decode_packets(packets, self._name, self.flaws.add)
+        pieces = decode_packets(packets, stream, self._name, self.flaws.add)
         if self._format not in _UNTIMED:
-            pieces = fill_gaps(pieces, self._start(stream.container), self._name)
+            pieces = fill_gaps(
+                pieces, self._start(cast(InputContainer, stream.container)), self._name
+            )
         return pieces if live else join_frames(pieces)
 
     def _convert(

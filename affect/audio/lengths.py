@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import IO, Any
 
 import av
@@ -43,10 +43,13 @@ def stated_seconds(container: InputContainer) -> float:
 
 
 def ends_early(
-    container: InputContainer, stated: float, last_packets: Iterable["av.Packet[Any]"]
+    container: InputContainer, stated: float, last_packets: Mapping[int, "av.Packet[Any]"]
 ) -> bool:
-    """Whether the last packets of its streams all fall short of the stated length."""
-    ends = (_seconds((last.pts or 0) + (last.duration or 0), last.stream) for last in last_packets)
+    """Whether the last packets of its streams, by index, all fall short of the stated length."""
+    ends = (
+        _seconds((last.pts or 0) + (last.duration or 0), container.streams[index])
+        for index, last in last_packets.items()
+    )
     reached, start = max(ends, default=stated), (container.start_time or 0) / av.time_base
     if start > stated:
         reached -= start

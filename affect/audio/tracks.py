@@ -20,18 +20,20 @@ _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
 _PCM_PACKETS_AT_ONCE = 128
 
 
-def decode_packets(packets: Packets, name: str, note: OnFlaw) -> Iterator[Piece]:
+def decode_packets(
+    packets: Packets, stream: av.AudioStream, name: str, note: OnFlaw
+) -> Iterator[Piece]:
     """A damaged packet becomes its own few milliseconds of silence."""
     sound = damaged = 0
     # The lengths of the damaged packets since the last good one.
     lost: list[float] = []
     for packet in packets:
         try:
-            frames = packet.decode()
+            frames: list[Any] = packet.decode()
         except av.FFmpegError:
-            if packet.size and not _is_padding(packet):
+            if packet.size and not _is_padding(bytes(packet), stream):
                 damaged += 1
-                seconds = float((packet.duration or 0) * packet.stream.time_base)
+                seconds = float((packet.duration or 0) * stream.time_base)
                 lost.append(min(seconds, _LONGEST_PACKET))
             continue
         if lost and frames and packet.size:
@@ -46,9 +48,8 @@ def decode_packets(packets: Packets, name: str, note: OnFlaw) -> Iterator[Piece]
         note(Flaw.CUT_SHORT)
 
 
-def _is_padding(packet: "av.Packet[Any]") -> bool:
-    data = bytes(packet)
-    is_mp3 = packet.stream.container.format.name == "mp3"
+def _is_padding(data: bytes, stream: av.AudioStream) -> bool:
+    is_mp3 = stream.container.format.name == "mp3"
     return data.startswith(_TAGS) or (is_mp3 and not any(data))
 
 
