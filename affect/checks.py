@@ -61,14 +61,14 @@ class _AudioFacts(Measure):
         samples, rate = mix_down(excerpt.samples), excerpt.rate
         # Of the samples, so that a copy under another header or as FLAC is found too.
         sound = hashlib.sha256(np.ascontiguousarray(samples).data).digest()
-        channels = excerpt.samples.T if excerpt.samples.shape[1] > 1 else []
+        channels = list(excerpt.samples.T) if excerpt.samples.shape[1] > 1 else []
         marks = dict.fromkeys(m for one in (samples, *channels) for m in landmarks(one, rate))
         rows = np.zeros((1 + len(marks), self.width), np.float32)
         rows[1:, :_LANDMARK_WORDS] = np.frombuffer(b"".join(marks), "<u2").reshape(
             -1, _LANDMARK_WORDS
         )
         at_full_scale = np.mean(np.abs(samples) >= _FULL_SCALE)
-        facts = [len(samples) / rate, rate, np.ptp(samples), at_full_scale]
+        facts: list[Any] = [len(samples) / rate, rate, np.ptp(samples), at_full_scale]
         facts += [excerpt.samples.shape[1], int(excerpt.flaws)]
         rows[0] = [*facts, *np.frombuffer(sound, np.uint16, len(_HASH))]
         return rows

@@ -21,11 +21,12 @@ from filelock import FileLock
 
 from affect.cache_folders import LOCK, SETTINGS, cache_root
 from affect.features.base import FeatureSet, Frames
+from affect.features.outside_code import describe_code
 from affect.storage import replacing, when_free, write_json
 from affect.windows import Indices
 
 # Raise this when decoding or a feature set changes its output.
-_REVISION = 3
+_REVISION = 4
 _ENTRY = np.dtype([("key", "S32"), ("offset", "<i8"), ("length", "<i8"), ("checksum", "<u4")])
 
 # First row, rows, checksum.
@@ -60,7 +61,8 @@ class CachedClips:
 class FeatureCache:
     def __init__(self, features: FeatureSet) -> None:
         versions = [version(package) for package in ("av", *features.packages)]
-        identity = json.dumps([_REVISION, features.identity(), versions], sort_keys=True)
+        code = describe_code(type(features))
+        identity = json.dumps([_REVISION, features.identity(), versions, code], sort_keys=True)
         folder = (
             cache_root() / f"{features.kind}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
         )

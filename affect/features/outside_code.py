@@ -23,9 +23,10 @@ def is_outside(cls: type) -> bool:
 
 
 def describe_code(*classes: type) -> list[str]:
-    """Text that changes when the behaviour of `classes` may. Libraries count by name alone."""
-    walk = _Walk({_package(cls) for cls in classes if is_outside(cls)})
-    return [text for cls in classes for text in walk.describe(cls)]
+    """Text that changes when the behaviour of a user's `classes` may. Libraries go by name."""
+    outside = list(filter(is_outside, classes))
+    walk = _Walk({_package(cls) for cls in outside})
+    return [text for cls in outside for text in walk.describe(cls)]
 
 
 def _package(value: Any) -> str:

@@ -69,7 +69,8 @@ def load_model(folder: Path, precision: str | None = None, device: str = "auto")
         )
         if isinstance(features := spec.features, Pretrained):
             chosen: dict[str, Any] = {"precision": precision or features.precision}
-            spec = replace(spec, features=replace(features, accelerator=device, **chosen))
+            chosen["accelerator"] = device
+            spec = replace(spec, features=replace(features, **chosen))
         classifier = Classifier(spec)
         check_files(folder, described.get("files", {}))
         weights = load_file(folder / WEIGHTS)

@@ -15,7 +15,7 @@ SPEECH, STILL_SPEECH = 0.5, 0.35
 _SECONDS_PER_LOOK, _FRAMES_OF_A_SYLLABLE = 2, 4
 # The longest clip that may count as speech by the lower bar alone.
 FAINT_SPEECH_SECONDS = 6
-_TONE_HERTZ, _TONE_SHARE = 100, 0.9
+_TONE_HERTZ, _TONE_SHARE = 30, 0.9
 
 
 class SpeechDetector:

@@ -15,9 +15,9 @@ from affect.inference.timeline.stretches import Speech, SpeechFinder
 
 # In seconds. Up to the first, one sound is always one utterance. Past the second, it never is.
 ALWAYS_ONE_UTTERANCE, _LONGEST_UTTERANCE = 4, 12
-# In seconds without speech: of any kind, and of sound within 10 dB of the speech.
-_LONGEST_PAUSE, _LONGEST_OTHER_SOUND = 3, 1
-_AS_LOUD_AS_SPEECH = 0.1
+# In seconds without speech: of any kind, and of sound within 6 dB of the speech.
+_LONGEST_PAUSE, _LONGEST_OTHER_SOUND = 3, 2
+_AS_LOUD_AS_SPEECH = 0.25
 # A channel 20 dB below the loudest adds nothing to their mix.
 _NEGLIGIBLE = 0.01
 
