@@ -78,6 +78,9 @@ def test_from_the_link_to_the_scores_to_compare_and_back(page, iemocap, project)
             expect(page.get_by_role("link", name="lstm fold 2")).to_be_visible(timeout=PATIENCE_MS)
             page.get_by_role("tab", name="Artifacts").click()
             expect(page.get_by_text("report.html")).to_be_visible(timeout=PATIENCE_MS)
+
+            page.goto(f"{link}?compareRunsMode=CHART")
+            expect(page.get_by_text("lstm (2) (train_loss)")).to_be_attached(timeout=PATIENCE_MS)
         finally:
             server.send_signal(signal.SIGINT)
         assert server.stdout.read().split() == ["Ctrl-C", "stops", "the", "dashboard.", "Stopped."]

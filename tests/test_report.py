@@ -80,7 +80,7 @@ def seven_classes(tmp_path_factory):
         for index, label in enumerate(classes)
         for n in range(20)
     ]
-    table = pd.DataFrame(rows).assign(start=np.nan, end=np.nan, fold="all")
+    table = pd.DataFrame(rows).assign(channel=np.nan, start=np.nan, end=np.nan, fold="all")
     table["file"] = [f"recordings/2024/support_line_call_{n:020}.wav" for n in table.index]
     table["audio_key"] = table["path"] = table["file"]
     for name in classes:
