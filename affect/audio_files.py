@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from affect.audio.headerless import TELEPHONE_ENDINGS
+
 # fmt: off
 AUDIO_SUFFIXES = frozenset({
     # Audio
@@ -11,8 +13,7 @@ AUDIO_SUFFIXES = frozenset({
     ".opus", ".ra", ".rf64", ".shn", ".snd", ".sph", ".spx", ".tta", ".voc", ".w64", ".wav",
     ".wave", ".weba", ".wma", ".wv",
     # Telephone
-    ".3ga", ".al", ".alaw", ".amr", ".awb", ".g722", ".g729", ".gsm", ".mulaw", ".sln", ".ul",
-    ".ulaw",
+    ".3ga", ".amr", ".awb", *(f".{ending}" for ending in TELEPHONE_ENDINGS),
     # Video
     ".3g2", ".3gp", ".3gpp", ".asf", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4",
     ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".rm", ".ts", ".vob", ".webm", ".wmv",

@@ -135,7 +135,13 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--force", action="store_true", help="replace a file that is not affect's unedited output"
     )
-    predict.add_argument("--speaker", metavar="DIR", help="for a model that subtracts their mean")
+    predict.add_argument(
+        "--speaker",
+        metavar="[CHANNEL=]DIR",
+        action="append",
+        default=[],
+        help="a party's recordings, for a model that subtracts their mean",
+    )
     predict.add_argument("--precision", help="of a pretrained encoder: auto, 32 or bf16")
 
     evaluate = command(_evaluate, "score a saved model on other labelled data")
@@ -233,8 +239,10 @@ def _predict(arguments: argparse.Namespace) -> int:
     files, timeline = expand(arguments.items), arguments.timeline or bool(outputs)
     check_request(files, timeline, outputs, arguments.force)
     predictor = affect.load(arguments.model, arguments.precision, device=arguments.device)
-    if arguments.speaker:
-        predictor = predictor.for_speaker(expand([arguments.speaker]))
+    for speaker in arguments.speaker:
+        party = None if Path(speaker).exists() else re.fullmatch(r"(\d+)=(.+)", speaker)
+        folder, channel = (party[2], int(party[1])) if party else (speaker, None)
+        predictor = predictor.for_speaker(expand([folder]), channel)
     if timeline:
         return int(
             not print_timelines(predictor, files, arguments.format, outputs, arguments.force)

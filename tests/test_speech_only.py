@@ -1,6 +1,7 @@
 """A model of speech answers from the speech, in prediction, scoring and training alike."""
 
 import io
+import json
 import shutil
 
 import numpy as np
@@ -134,7 +135,7 @@ def test_python_takes_what_people_hold(predictor, rows):
         list(predictor.predict_files([data]))
 
 
-def test_each_party_has_a_mean_of_their_own(iemocap, rows, sentences, tmp_path):
+def test_each_party_has_a_mean_of_their_own(iemocap, rows, sentences, tmp_path, run_cli):
     settings = ["split.folds=2", "trainer.max_epochs=2", "features.normalisation=speaker"]
     model = affect.load(affect.train("lstm", iemocap, tmp_path / "run", settings).folder)
     voices = [[r["file"] for r in rows if r["speaker"] == who] for who in ("1F", "2M")]
@@ -156,3 +157,14 @@ def test_each_party_has_a_mean_of_their_own(iemocap, rows, sentences, tmp_path):
         assert found.parties()[channel][0].probabilities == pytest.approx(
             expected.probabilities, abs=1e-5
         )
+
+    soundfile.write(tmp_path / "call.wav", call, RATE, "FLOAT")
+    command = ["predict", tmp_path / "call.wav", "--model", tmp_path / "run", "--timeline"]
+    for channel, files in enumerate(voices):
+        (tmp_path / f"party{channel}").mkdir()
+        for file in files:
+            shutil.copy(file, tmp_path / f"party{channel}")
+        command += ["--speaker", f"{channel}={tmp_path}/party{channel}"]
+    printed = json.loads(run_cli(*command, "--format", "json")[1])
+    expected = [row.probabilities["anger"] for row in found.rows]
+    assert [row["p_anger"] for row in printed] == pytest.approx(expected, abs=1e-5)

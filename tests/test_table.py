@@ -110,3 +110,10 @@ def test_overrides_name_columns_and_the_audio_folder(read, tmp_path):
         read(CLEAN, columns="speaker=who")
     with pytest.raises(AffectError, match="Did you mean 'label'"):
         read(CLEAN, columns="lable=mood")
+
+
+def test_a_formula_that_was_never_calculated_is_not_an_empty_cell(tmp_path):
+    rows = {"file": ["a.wav", "b.wav"], "label": ["x", "y"], "start": 1, "end": "=C2+1"}
+    pd.DataFrame(rows).to_excel(tmp_path / "sums.xlsx", index=False)
+    with pytest.raises(AffectError, match="never calculated"):
+        table.read_table(tmp_path / "sums.xlsx", DataConfig())

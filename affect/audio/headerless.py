@@ -16,7 +16,8 @@ _FORMATS: dict[str, tuple[str, int | None]] = {
 }
 # These leave the rate or the encoding open.
 _AMBIGUOUS = {"raw", "pcm", "vox", "g711", "g726", "sb", "sw", "ub", "uw", "s8", "s16", "u8"}
-HEADERLESS_ENDINGS = _FORMATS.keys() | _AMBIGUOUS
+TELEPHONE_ENDINGS = frozenset(_FORMATS)
+HEADERLESS_ENDINGS = TELEPHONE_ENDINGS | _AMBIGUOUS
 # How files with a header begin. Some carry one of these endings all the same.
 SIGNATURES = (
     *(b"RIFF", b"RF64", b"FORM", b".snd", b"caff", b"NIST", b"#!AMR"),

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from affect.config import require
 MOST_ROWS = 1_000_000
 _MOST_BYTES = 500_000_000
 _DELIMITERS = ",;\t"
+# A formula with no stored value, as openpyxl and pandas write it. It would read as an empty cell.
+_UNCALCULATED = re.compile(rb'<c r="\w+"( s="\d+")?><f>[^<]*</f><v( ?/|></v)>')
 
 # Each row's number, as a spreadsheet or an editor shows it, and its cells.
 Rows = Iterator[tuple[int, list[str]]]
@@ -91,6 +94,11 @@ def _workbook(path: Path) -> Iterator[Grid]:
 
     with ZipFile(path) as archive:
         refuse_if_huge(path, size=sum(member.file_size for member in archive.infolist()))
+        sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
+        require(
+            not any(_UNCALCULATED.search(archive.read(name)) for name in sheets),
+            f"{path} has formulas that were never calculated. Save it from a spreadsheet.",
+        )
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
         for sheet in book.worksheets:
             # Some programs state a wrong size, and the rows past it would be lost.

@@ -107,6 +107,10 @@ class Predictor:
         require(
             self._features.normalisation == "speaker", "this model needs no speaker's recordings"
         )
+        require(
+            channel not in self._speakers.means,
+            "this party already has a speaker: give each speaker a channel of their own",
+        )
         frames: list[Frames] = []
         for file in _paths(files, "for_speaker"):
             segments = list(self._segments(open_audio(file), Speakers({})))

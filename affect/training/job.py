@@ -36,15 +36,12 @@ class Job:
     plan: Plan
     fold: Fold
     folder: Path
+    # Equal for jobs that would give the same result.
+    key: str
 
     @cached_property
     def data(self) -> SpeechDataModule:
         return self.plan.data_module(self.fold)
-
-    @cached_property
-    def key(self) -> str:
-        """Equal for jobs that would give the same result."""
-        return self.plan.job_key(self.fold)
 
     @property
     def done(self) -> bool:

@@ -26,7 +26,10 @@ class Run:
         if plan.split.final is not None and final_model:
             folds["final"] = plan.split.final
         # Folders go by position, since a fold's name is the user's text.
-        self.jobs = [Job(plan, fold, self.folder / "folds" / name) for name, fold in folds.items()]
+        self.jobs = [
+            Job(plan, fold, self.folder / "folds" / name, plan.job_key(fold))
+            for name, fold in folds.items()
+        ]
         self.fold_jobs = self.jobs[: len(plan.split.folds)]
 
     @property
