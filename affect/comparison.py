@@ -11,7 +11,7 @@ import pandas as pd
 
 from affect.config import require
 from affect.corpora.spellings import meaning
-from affect.results import BATCH, METRICS, Result
+from affect.results import BATCH, METRICS, Result, reading
 from affect.splits import moves_with_split_seed
 from affect.storage import read_json
 from affect.text_table import align, percent
@@ -143,7 +143,8 @@ def shared_splits(runs: Sequence[Repeats]) -> list[Folds]:
 def find_runs(folder: Path) -> list[Repeats]:
     """A run's folder, a folder of seeds, or a batch's folder of those."""
     if (folder / BATCH).is_file():
-        variants = read_json(folder / BATCH)["variants"]
+        with reading(folder / BATCH):
+            variants = read_json(folder / BATCH)["variants"]
         return [runs for variant in variants for runs in find_runs(folder / variant)]
     seeds = [path.parent for path in sorted(folder.glob(f"seed-*/{METRICS}"))]
     return [Repeats(str(folder), [Result.load(run) for run in seeds or [folder]])]

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +11,18 @@ import torch
 from affect.checks import Inspection
 from affect.checksums import digest
 from affect.config import require
-from affect.corpora import DataConfig, read_corpus
+from affect.corpora import DataConfig, located, read_corpus
 from affect.corpora.combine import only_classes, spelt_as
 from affect.inference.classifier import Classifier
 from affect.inference.heard import independence
-from affect.inference.model_folder import load_model, model_inside
+from affect.inference.model_folder import SHIPPED, load_model, model_inside
 from affect.manifest import TEST, UNLABELLED, Manifest
 from affect.report.derived import save_derived
 from affect.results import SPEAKER_MEANS, Result
 from affect.training.outputs import utterance_table, visible_slices
 from affect.training.provenance import code_version, data_fingerprint, table_digest
 from affect.training.run import default_folder, refuse_foreign_folder
+from affect.training.store import check_store
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ def evaluate(
 ) -> Result:
     if out:
         refuse_foreign_folder(out)
+    check_store(data)
     classifier = load_model(model, device=device)
     spec, name = classifier.spec, _name(model)
     manifest = _shared_part(read_corpus(data), spec.classes)
@@ -62,10 +64,23 @@ def evaluate(
         "protocol": ", ".join(protocol),
         "slices": visible_slices(manifest),
         "key": digest([_digest(classifier), table_digest(manifest, keys), telephone, *sources]),
+        "command": _command(model, data, telephone),
         "data_fingerprint": data_fingerprint(manifest, keys),
     }
     folder = out or default_folder(f"{name}-on-{manifest.name}", str(about["key"]))
     return save_derived(folder, manifest.classes, {"test": table}, ["all"], about)
+
+
+def _command(model: Path, data: DataConfig, telephone: bool) -> list[str]:
+    """The words that repeat this evaluation from any folder."""
+    data, usual = located(data), asdict(DataConfig())
+    settings = asdict(replace(data, path=None, more=None)).items()
+    return [
+        *("affect", "evaluate", "shipped" if model == SHIPPED else str(model.absolute())),
+        *(word for path in data.paths for word in ("--data", str(path))),
+        *(f"data.{key}={value}" for key, value in settings if value != usual[key]),
+        *(["--telephone"] if telephone else []),
+    ]
 
 
 def _name(model: Path) -> str:

@@ -40,7 +40,7 @@ class Result:
         require(
             (folder / METRICS).is_file(), f"{folder} is not a finished run: it has no {METRICS}"
         )
-        with _reading(folder / METRICS):
+        with reading(folder / METRICS):
             metrics = read_checked_json(folder / METRICS)
             require("format_version" in metrics, f"{folder / METRICS} was not written by affect")
             require(
@@ -85,7 +85,7 @@ class Result:
 
     @cached_property
     def _parts(self) -> dict[str, pd.DataFrame]:
-        with _reading(self.folder / UTTERANCES):
+        with reading(self.folder / UTTERANCES):
             if known := self.metrics.get("files", {}).get(UTTERANCES):
                 check_files(self.folder, {UTTERANCES: known})
             stored = dict(read_json(self.folder / UTTERANCES))
@@ -97,7 +97,7 @@ class Result:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, KeyError, TypeError) as error:

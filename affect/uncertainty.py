@@ -190,9 +190,13 @@ def _effective_sizes(
     # A speaker who is hard in one class may be hard in all, which no one class shows.
     together = ((residuals @ weights) ** 2).sum() * _t_penalty(len(residuals))
     apart = weights**2 @ (variances / sizes)
+    nominal = clips / least_effect
     if together > max(apart, _TINY):
         sizes *= apart / together
-    return _Sizes(clips / least_effect, sizes)
+    elif apart > _TINY:
+        # Or a speaker's errors only move between classes. As that may be luck, it counts half.
+        sizes = np.maximum(sizes, np.minimum(sizes * 2 * apart / (together + apart), nominal))
+    return _Sizes(nominal, sizes)
 
 
 def _cluster_residuals(

@@ -1,11 +1,15 @@
 import csv
 import os
 import shutil
+import socket
 import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
 from hypothesis import settings
+from waiting import wait_until
 
 import affect
 from affect.audio import decode, resample
@@ -113,3 +117,23 @@ def model(iemocap, tmp_path_factory):
     """A small LSTM's model folder."""
     overrides = ["split.folds=2", "trainer.max_epochs=2"]
     return affect.train("lstm", iemocap, tmp_path_factory.mktemp("run"), overrides).folder / "model"
+
+
+@pytest.fixture
+def slurm(program, monkeypatch):
+    program("slurmd")
+    if os.geteuid():
+        pytest.skip("slurmd needs root")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        monkeypatch.setenv("SLURM_PORT", str(free.getsockname()[1]))
+    # Not under tmp_path, which is too long for the path of a socket.
+    with TemporaryDirectory() as folder:
+        monkeypatch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
+        with subprocess.Popen([Path(__file__).with_name("one-node-slurm"), folder]) as cluster:
+            try:
+                wait_until(Path(folder, "slurmd.pid").exists, 30)
+                wait_until(lambda: "idle" in subprocess.getoutput("sinfo"), 30)
+                yield
+                wait_until(lambda: not subprocess.getoutput("squeue --noheader"), 60)
+            finally:
+                cluster.terminate()

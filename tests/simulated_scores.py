@@ -54,6 +54,6 @@ if __name__ == "__main__":
         cells = []
         for clips in RARE_CLIPS:
             cases = product((0.5, 0.7, 0.9, 0.98), (2, 4))
-            covered, found = 100 * np.array([rates(500, design, clips, *c) for c in cases]).T
+            covered, found = 100 * np.array([rates(2000, design, clips, *c) for c in cases]).T
             cells.append(f"{covered.min():.1f} to {covered.max():.1f}; {found.max():.1f}")
         print(f"| {design} | {' | '.join(cells)} |", flush=True)

@@ -1,18 +1,14 @@
-import os
 import shutil
-import socket
 import subprocess
 import sys
-import time
 from collections import Counter
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
 from mlflow.entities import ViewType
+from waiting import wait_until
 
 from affect import AffectError
 from affect.batch.description import load_batch
@@ -43,13 +39,6 @@ def mlflow_runs(out):
     client = MlflowClient()
     experiment = client.get_experiment_by_name("iemocap").experiment_id
     return client.search_runs([experiment], f"tags.run_folder LIKE '{out}/%'", ViewType.ALL)
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.mark.parametrize("name", shipped(BATCHES))
@@ -208,26 +197,6 @@ def test_killed_halfway_it_repeats_no_job_and_no_mlflow_run(batch, run_cli, tmp_
     for run in runs:
         curve = MlflowClient().get_metric_history(run.info.run_id, "train_loss")
         assert [point.step for point in curve] == [1, 2]
-
-
-@pytest.fixture
-def slurm(program, monkeypatch):
-    program("slurmd")
-    if os.geteuid():
-        pytest.skip("slurmd needs root")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        monkeypatch.setenv("SLURM_PORT", str(free.getsockname()[1]))
-    # Not under tmp_path, which is too long for the path of a socket.
-    with TemporaryDirectory() as folder:
-        monkeypatch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
-        with subprocess.Popen([Path(__file__).with_name("one-node-slurm"), folder]) as cluster:
-            try:
-                wait_until(Path(folder, "slurmd.pid").exists, 30)
-                wait_until(lambda: "idle" in subprocess.getoutput("sinfo"), 30)
-                yield
-                wait_until(lambda: not subprocess.getoutput("squeue --noheader"), 60)
-            finally:
-                cluster.terminate()
 
 
 def test_slurm_gives_the_local_scores(batch, run_cli, tmp_path, slurm):

@@ -10,6 +10,7 @@ from affect import AffectError
 from affect.corpora import DataConfig, read_corpus
 from affect.corpora.synthetic import write_wav
 from affect.inference.model_folder import SHIPPED
+from affect.results import Result
 from affect.training.data import SpeechDataModule
 from affect.training.experiment import load_experiment
 from affect.training.run import Planner
@@ -135,3 +136,9 @@ def test_a_folder_that_happens_to_be_called_shipped_is_not_the_default(
     monkeypatch.chdir(tmp_path)
     shutil.copytree(model, "shipped")
     assert (len(affect.load().classes), len(affect.load("./shipped").classes)) == (6, 4)
+
+
+def test_the_stored_command_repeats_an_evaluation(model, reworded, write_table, tmp_path, run_cli):
+    first = affect.evaluate(model, write_table(reworded), None, ["data.rename=bored=joy"], True)
+    assert run_cli(*first.metrics["command"][1:], "--out", tmp_path / "again")[0] == 0
+    assert Result.load(tmp_path / "again").metrics["key"] == first.metrics["key"]

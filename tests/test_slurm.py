@@ -7,12 +7,12 @@ import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
-from test_batch import slurm, wait_until  # noqa: F401
+from waiting import wait_until
 
 from affect.batch import slurm as executor
 
 
-def test_jobs_inherit_nothing_from_an_allocation(slurm, tmp_path, monkeypatch):  # noqa: F811
+def test_jobs_inherit_nothing_from_an_allocation(slurm, tmp_path, monkeypatch):
     allocate = ["srun", "--mem-per-cpu=100", "--ntasks=2", "--overcommit", "env"]
     lines = subprocess.check_output(allocate, text=True).splitlines()
     for line in lines:
@@ -39,7 +39,7 @@ def test_jobs_inherit_nothing_from_an_allocation(slurm, tmp_path, monkeypatch): 
     assert dict(os.environ) == before
 
 
-def test_a_job_that_squeue_omits_is_still_waited_for(slurm, tmp_path, monkeypatch):  # noqa: F811
+def test_a_job_that_squeue_omits_is_still_waited_for(slurm, tmp_path, monkeypatch):
     # Slurm hides nothing from root, so the job and the queries are an ordinary user's.
     as_nobody = "setpriv --reuid=65534 --regid=65534 --clear-groups"
     Path(os.environ["SLURM_CONF"]).parent.chmod(0o755)

@@ -43,6 +43,7 @@ def fuse(results: Sequence[Result], folder: Path, name: str | None = None) -> Re
         "fused": [result.name for result in results],
         "key": fusion_key(results),
         "protocol": protocol,
+        "command": ["affect", "fuse", *(str(result.folder.absolute()) for result in results)],
         **{key: first.metrics[key] for key in ("data", "data_fingerprint", "slices", "seed")},
     }
     folds = [fold["fold"] for fold in first.metrics["folds"]]

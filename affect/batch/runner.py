@@ -3,6 +3,7 @@
 import logging
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -10,18 +11,20 @@ from pathlib import Path
 from affect.batch.description import Batch, Variant
 from affect.batch.fusion import fuse, fusion_key
 from affect.batch.slurm import SlurmExecutor
+from affect.checksums import read_checked_json
 from affect.comparison import TEST_UAR, Repeats, Score
 from affect.config import require
 from affect.errors import AffectError, listing
 from affect.report.page import write_report
 from affect.report.tables import Cell, Table
 from affect.results import BATCH, FORMAT_VERSION, Result
-from affect.storage import exclusive, read_json, write_json
+from affect.storage import exclusive, write_json
 from affect.text_table import percent
 from affect.training.cross_validation import cross_validate
 from affect.training.experiment import Experiment
 from affect.training.hardware import choose_hardware
 from affect.training.run import Plan, Planner, Run, folder_name, numbered, stored_key
+from affect.training.store import check_store
 from affect.training.workers import Executor, run_locally
 
 log = logging.getLogger(__name__)
@@ -99,6 +102,8 @@ def run_batch(batch: Batch, out: Path | None = None, slurm: bool = False) -> Bat
     else:
         for variant in batch.variants:
             choose_hardware(variant.experiment)
+    for settings in {variant.experiment.data for variant in batch.variants}:
+        check_store(settings)
     planner = Planner()
     plans = {variant.experiment.name: _plan_splits(planner, variant) for variant in batch.variants}
     data = next(iter(plans.values()))[0].manifest.name
@@ -138,7 +143,10 @@ def run_batch(batch: Batch, out: Path | None = None, slurm: bool = False) -> Bat
 def _copy_finished_jobs(runs: list[Run], out: Path) -> None:
     """A run of other folds has its own folder, but may already have done some of these."""
     summaries = out.glob("*/seed-*/folds/[0-9]*/fit.json")
-    finished = {read_json(path)["key"]: path.parent for path in summaries}
+    finished = {}
+    for path in summaries:
+        with suppress(ValueError):  # a damaged job is done again
+            finished[read_checked_json(path).get("key")] = path.parent
     for job in (job for run in runs for job in run.jobs):
         if job.key in finished and not job.folder.exists():
             draft = job.folder.with_name(".draft")
