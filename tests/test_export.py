@@ -7,6 +7,7 @@ import pytest
 
 import affect
 from affect.audio import resample
+from affect.inference.model_folder import load_model, locate_model
 
 QUICK = ["split.folds=2", "split.only=1", "trainer.max_epochs=2"]
 # With torch made impossible to import.
@@ -50,7 +51,11 @@ def test_onnxruntime_alone_gives_the_fp32_probabilities(
         predictor.classes,
         rate,
     )
-    expected = [list(predictor.predict(clip, rate).probabilities.values()) for clip in clips]
+    expected = [list(predictor.predict(clip, rate).probabilities.values()) for clip in clips[:2]]
+    # `predict` would cut the long clip into its speech, while the file hears it whole.
+    classifier = load_model(locate_model(model), "32", "cpu")
+    frames = classifier.spec.features.extract(clips[2], rate)
+    expected += classifier.probabilities(frames, np.array([0]), np.array([len(frames)])).tolist()
     np.testing.assert_allclose(answers[:3], expected, atol=1e-3)
     assert np.isfinite(answers).all()
     assert b"site-packages" not in (tmp_path / "model.onnx").read_bytes()
