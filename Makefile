@@ -32,7 +32,7 @@ $(INSTALLED): pyproject.toml
 	@touch $@
 
 demo: $(INSTALLED) ## both papers' pipelines on synthetic voices
-	@$(BIN)/python -m affect.demo
+	@$(BIN)/python -m affect.cli.demo
 
 test: $(INSTALLED) ## run the tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
@@ -58,7 +58,7 @@ accuracy: $(INSTALLED) ## whisper on the three public corpora, each by its bench
 shipped-model: $(INSTALLED) ## rebuild the model that predict uses by default
 	@run="$$(mktemp -d)" && $(AFFECT) train whisper-portable --out "$$run" $(SIX_CLASSES) \
 		--data "$$($(AFFECT) download crema-d)" --data "$$($(AFFECT) download emodb)" && \
-		cp "$$run"/model/* affect/shipped_model/
+		cp "$$run"/model/* affect/models/shipped/
 
 cross-corpus: $(INSTALLED) ## train on each public corpus, and score on the others
 	@$(BIN)/python benchmarks/cross_corpus.py $(SIX_CLASSES) \

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
     from affect.inference.predictor import Predictor
-    from affect.results import Result
+    from affect.runs.folder import Result
 
 __all__ = ["AffectError", "evaluate", "export", "load", "train"]
 
@@ -31,8 +31,8 @@ def load(
 
     `precision` and `device` (auto, cpu or cuda) are those of a pretrained encoder.
     """
-    from affect.inference.model_folder import load_model, locate_model
     from affect.inference.predictor import Predictor
+    from affect.models.folder import load_model, locate_model
 
     return Predictor(load_model(locate_model(model), precision, device))
 
@@ -51,7 +51,7 @@ def train(
         loaded = loaded.with_data(*_paths(data))
 
     # Imported only now, so that a mistyped setting is answered without waiting for Lightning.
-    from affect.single_run import train_once
+    from affect.workflows.train import train_once
 
     return train_once(loaded, _folder(out))
 
@@ -65,9 +65,9 @@ def evaluate(
     device: str = "auto",
 ) -> Result:
     """Score a saved model, or with None the shipped one, as `affect evaluate` does."""
-    from affect import evaluation
-    from affect.inference.model_folder import locate_model
+    from affect.models.folder import locate_model
     from affect.training.experiment import data_settings
+    from affect.workflows import evaluate as evaluation
 
     settings = data_settings(overrides, ["data"]).with_data(*_paths(data)).data
     return evaluation.evaluate(locate_model(model), settings, _folder(out), telephone, device)
@@ -75,8 +75,8 @@ def evaluate(
 
 def export(model: Location | None, file: Location) -> None:
     """Write a saved model, or with None the shipped one, as ONNX."""
-    from affect.inference.model_folder import load_model, locate_model
-    from affect.onnx_export import write_onnx
+    from affect.models.export import write_onnx
+    from affect.models.folder import load_model, locate_model
 
     write_onnx(load_model(locate_model(model), "32", "cpu"), Path(file).expanduser())
 

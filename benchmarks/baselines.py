@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import affect.features
 from affect.training.ridge import PENALTIES
-from affect.training.run import Plan
+from affect.workflows.jobs.run import Plan
 
 
 def read(path: str) -> torch.Tensor:

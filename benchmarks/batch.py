@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
-from affect.corpora import DataConfig, read_corpus
+from affect.data.loading import DataConfig, read_corpus
 
 JOBS, EPOCHS = 20, 5
 AFFECT = f"{shlex.quote(sys.executable)} -m affect"

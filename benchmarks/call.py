@@ -17,9 +17,9 @@ import soundfile
 from measure import AFFECT, padded_seconds_per_clip, process
 
 from affect.audio import decode, resample
-from affect.corpora import DataConfig, read_corpus
-from affect.inference.model_folder import SHIPPED, load_model
-from affect.text_table import align
+from affect.data.loading import DataConfig, read_corpus
+from affect.models.folder import SHIPPED, load_model
+from affect.text.columns import align
 
 RATE, FRAME = 16000, 320
 

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import affect
-from affect.results import Result
-from affect.text_table import align, with_interval
+from affect.runs.folder import Result
+from affect.text.columns import align, with_interval
 
 
 def cell(result: Result) -> str:

@@ -17,12 +17,12 @@ import transformers
 from measure import command_line, padded_seconds_per_clip, print_row, seconds
 
 from affect.audio import Samples, decode, resample
-from affect.corpora import DataConfig, read_corpus
+from affect.data.loading import DataConfig, read_corpus
+from affect.data.manifest import Manifest
 from affect.features import Pretrained
+from affect.features.devices import encoder_dtype
+from affect.features.encoders.whisper import SAMPLES_PER_TOKEN, stack_length
 from affect.features.extraction import Recordings
-from affect.features.whisper_encoder import SAMPLES_PER_TOKEN, stack_length
-from affect.manifest import Manifest
-from affect.precision import encoder_dtype
 
 # Width, layers and heads.
 SHAPES = {"base": (512, 6, 8), "small": (768, 12, 12)}

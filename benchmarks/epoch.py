@@ -26,15 +26,15 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from affect.precision import cpu_has_bf16
-from affect.splits import Fold
-from affect.training.checkpoints import Checkpoints
-from affect.training.data import SpeechDataModule
+from affect.data.splits import Fold
+from affect.features.devices import cpu_has_bf16
 from affect.training.experiment import load_experiment
-from affect.training.fit import fit
 from affect.training.hardware import Hardware, choose_hardware
-from affect.training.module import EmotionModule
-from affect.training.run import Planner
+from affect.training.lightning.checkpoints import Checkpoints
+from affect.training.lightning.data import SpeechDataModule
+from affect.training.lightning.fit import fit
+from affect.training.lightning.module import EmotionModule
+from affect.workflows.jobs.run import Planner
 
 EXPERIMENTS = [
     "lstm",

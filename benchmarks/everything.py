@@ -25,21 +25,21 @@ from call import write_call
 from measure import AFFECT, padded_seconds_per_clip, process, seconds
 
 import affect
-from affect.comparison import compare, find_runs
-from affect.corpora import DataConfig, read_corpus
-from affect.data_summary import describe_data
+from affect.data.loading import DataConfig, read_corpus
+from affect.data.splits import SplitConfig
 from affect.features import Pretrained
+from affect.features.devices import encoder_dtype
 from affect.features.extraction import Recordings
-from affect.inference.model_folder import SHIPPED, load_model
-from affect.precision import encoder_dtype
+from affect.models.folder import SHIPPED, load_model
+from affect.report.comparison import compare, find_runs
+from affect.report.data_summary import describe_data
 from affect.report.page import write_report
-from affect.results import Result
-from affect.splits import SplitConfig
-from affect.training.data import SpeechDataModule
+from affect.runs.folder import Result
 from affect.training.experiment import load_experiment
-from affect.training.fit import fit
 from affect.training.hardware import choose_hardware
-from affect.training.run import Planner
+from affect.training.lightning.data import SpeechDataModule
+from affect.training.lightning.fit import fit
+from affect.workflows.jobs.run import Planner
 
 ROOT = Path(__file__).parents[1]
 SMALL = 50

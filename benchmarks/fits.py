@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from affect.training.experiment import load_experiment
-from affect.training.job import Job
-from affect.training.run import Planner, Run
+from affect.workflows.jobs.job import Job
+from affect.workflows.jobs.run import Planner, Run
 
 _PLANNER = Planner()
 

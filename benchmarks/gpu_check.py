@@ -23,7 +23,7 @@ STEPS = [step for stage in STAGES for step in stage]
 def make_corpus(folder: Path, short: bool) -> Path:
     """560 synthetic clips of 2.8 s on average, which is about EmoDB's size."""
     sys.path.insert(0, str(ROOT))
-    from affect.corpora.synthetic import make_iemocap
+    from affect.data.corpora.synthetic import make_iemocap
 
     return make_iemocap(folder, 4, (0.3, 0.6)) if short else make_iemocap(folder, 35, (1.2, 6))
 

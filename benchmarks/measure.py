@@ -14,7 +14,7 @@ import torch
 
 from affect.audio import Samples
 from affect.features import Pretrained
-from affect.precision import encoder_dtype
+from affect.features.devices import encoder_dtype
 
 AFFECT = [sys.executable, "-m", "affect"]
 

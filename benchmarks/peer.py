@@ -16,10 +16,10 @@ from tempfile import TemporaryDirectory
 
 from measure import AFFECT, process, seconds
 
-from affect.corpora import DataConfig, read_corpus
+from affect.data.loading import DataConfig, read_corpus
 from affect.features import Pretrained
 from affect.features.extraction import Recordings
-from affect.text_table import align, percent
+from affect.text.columns import align, percent
 from affect.training.experiment import load_experiment
 
 # Our experiment, and the peer's name for the same features. Its classifier is an SVM.

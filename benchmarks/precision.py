@@ -15,9 +15,9 @@ import torch
 from fits import fold_jobs
 from measure import command_line, print_row
 
-from affect.text_table import percent
-from affect.training.job import Job, run_job
-from affect.training.metrics import score
+from affect.scoring.metrics import score
+from affect.text.columns import percent
+from affect.workflows.jobs.job import Job, run_job
 
 
 def cross_validate(jobs: Sequence[Job]) -> tuple[float, float]:

@@ -13,9 +13,9 @@ import pandas as pd
 from measure import AFFECT, Finished, process
 
 from affect.audio import decode, resample
-from affect.corpora import DataConfig, read_corpus
-from affect.corpora.synthetic import write_wav
-from affect.text_table import align
+from affect.data.corpora.synthetic import write_wav
+from affect.data.loading import DataConfig, read_corpus
+from affect.text.columns import align
 
 SIZES, SAMPLES = (10_000, 100_000), 8000
 

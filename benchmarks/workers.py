@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from fits import fold_jobs
 from measure import command_line, print_row
 
-from affect.training.workers import in_this_process, in_workers
+from affect.workflows.jobs.local import in_this_process, in_workers
 
 
 def main(corpus: str, short: bool, *overrides: str) -> None:

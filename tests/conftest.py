@@ -14,8 +14,8 @@ from waiting import wait_until
 import affect
 from affect.audio import decode, resample
 from affect.cli import main
-from affect.corpora import DataConfig, read_corpus
-from affect.corpora.synthetic import make_compare, make_iemocap
+from affect.data.corpora.synthetic import make_compare, make_iemocap
+from affect.data.loading import DataConfig, read_corpus
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from affect.uncertainty import Outcomes
+from affect.scoring.intervals import Outcomes
 
 # Speakers in all, those who have the rare class, and the correlation of one speaker's hits.
 DESIGNS = {

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from affect.batch.description import load_batch
 from affect.config import EXPERIMENTS, shipped
 from affect.training.experiment import load_experiment
+from affect.workflows.batch_file import load_batch
 
 ROOT = Path(__file__).parents[1]
 
@@ -40,7 +40,7 @@ def test_the_yaml_examples_load(tmp_path):
 
 
 def test_links_lead_somewhere():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("affect/*/*.md")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("affect/**/*.md")]
     links = [
         page.parent / link
         for page in pages

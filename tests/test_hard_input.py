@@ -22,7 +22,7 @@ from recordings import encode
 import affect
 from affect import AffectError
 from affect.audio import resample
-from affect.corpora.synthetic import write_wav
+from affect.data.corpora.synthetic import write_wav
 
 QUICK = ["split.folds=2", "trainer.max_epochs=1"]
 WORDS = {"anger": "no", "happiness": "None", "neutral": "neutral", "sadness": "traurig ä"}

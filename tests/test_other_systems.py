@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 from affect import storage
-from affect.cache_folders import clear_cache
 from affect.features import Smile
 from affect.features.cache import FeatureCache
+from affect.storage.cache_folders import clear_cache
 
 EXTRACT = """
 import sys, numpy as np, opensmile

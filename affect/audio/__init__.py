@@ -13,8 +13,8 @@ from affect.audio.arrays import (
 )
 from affect.audio.channels import SAME_SOUND, mix_down
 from affect.audio.clips import MOST_HOURS, decode
+from affect.audio.decoding.headerless import SIGNATURES
 from affect.audio.flaws import Flaw
-from affect.audio.headerless import SIGNATURES
 from affect.audio.resampling import Resampler, mono_frame, resample
 from affect.audio.sources import Audio, AudioLike, open_audio, read_blocks
 

@@ -12,8 +12,8 @@ from typing import IO, Any
 from numpy.typing import ArrayLike
 
 from affect.audio.arrays import Clip, checked_rate, from_array
-from affect.audio.decoding import decode_blocks
-from affect.audio.encoded import Encoded
+from affect.audio.decoding.decoder import decode_blocks
+from affect.audio.decoding.encoded import Encoded
 from affect.audio.flaws import Flaw, OnFlaw
 from affect.errors import AffectError
 

@@ -1,8 +1,8 @@
 """Audio -> frames."""
 
 from affect.features.base import FeatureSet
+from affect.features.encoders.pretrained import Pretrained
 from affect.features.mel import Mel
-from affect.features.pretrained import Pretrained
 from affect.features.raw import Raw
 from affect.features.smile import Smile
 

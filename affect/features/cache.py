@@ -19,11 +19,11 @@ from uuid import uuid4
 import numpy as np
 from filelock import FileLock
 
-from affect.cache_folders import LOCK, SETTINGS, cache_root
+from affect.data.windows import Indices
 from affect.features.base import FeatureSet, Frames
-from affect.features.outside_code import describe_code
+from affect.plugins.outside_code import describe_code
 from affect.storage import replacing, when_free, write_json
-from affect.windows import Indices
+from affect.storage.cache_folders import LOCK, SETTINGS, cache_root
 
 # Raise this when decoding or a feature set changes its output.
 _REVISION = 4

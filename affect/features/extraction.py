@@ -17,12 +17,12 @@ from tqdm import tqdm
 from affect.audio import MOST_HOURS, Clip, Flaw, Samples, decode, open_audio, segment
 from affect.audio.sources import OnFlaw
 from affect.config import require
+from affect.data.manifest import Manifest
 from affect.errors import AffectError, listing
 from affect.features.base import FeatureSet, Frames, speaker_mean
 from affect.features.cache import CachedClips, FeatureCache
 from affect.features.degrade import degrade, over_the_telephone
 from affect.features.threads import map_on_all_cores, share_out
-from affect.manifest import Manifest
 
 _BYTES_PER_WRITE = 128 << 20
 _SECONDS_PER_WRITE = 10

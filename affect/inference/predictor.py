@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from affect.audio import SILENT_RANGE, Audio, AudioLike, Clip, decode, open_audio
+from affect.audio.speech.detector import has_speech
+from affect.audio.speech.finder import Speech, SpeechFinder
+from affect.audio.speech.utterances import whole_or_speech
 from affect.config import require
 from affect.errors import AffectError
 from affect.features.base import Frames, speaker_mean
 from affect.features.threads import map_on_all_cores, share_out
-from affect.inference.classifier import Classifier
 from affect.inference.speakers import Speakers
-from affect.inference.speech import has_speech
 from affect.inference.timeline.rows import Stretch, Timeline
 from affect.inference.timeline.stream import Stream
-from affect.inference.timeline.stretches import Speech, SpeechFinder
-from affect.inference.utterances import whole_or_speech
+from affect.models.classifier import Classifier
 
 File = str | os.PathLike[str]
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from affect.audio.speech.finder import Speech
 from affect.config import require
 from affect.features.base import Frames
-from affect.inference.timeline.stretches import Speech
 
 
 @dataclass(frozen=True)

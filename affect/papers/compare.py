@@ -6,18 +6,18 @@ from pathlib import PurePosixPath
 import numpy as np
 from matplotlib.figure import Figure
 
-from affect.batch.runner import BatchResult, spreads
-from affect.comparison import Repeats, uar_of
 from affect.config import require
-from affect.manifest import Manifest
+from affect.data.manifest import Manifest
+from affect.data.splits import validates_on_devel
 from affect.papers.products import Products, new_figure, plain, pooled, verdict
 from affect.papers.published import COMPARE, COMPARE_SOURCE
+from affect.report.comparison import Repeats, uar_of
 from affect.report.tables import Cell, Table
-from affect.results import Result
-from affect.splits import validates_on_devel
-from affect.training.data import data_module_for
+from affect.runs.folder import Result
 from affect.training.experiment import Experiment
-from affect.training.run import folder_name
+from affect.training.lightning.data import data_module_for
+from affect.workflows.batch import BatchResult, spreads
+from affect.workflows.jobs.run import folder_name
 
 _SELECTED = "Any epoch or penalty was chosen on the development part, so its scores are optimistic."
 # Variants that differ in one thing alone: (with it, without it).

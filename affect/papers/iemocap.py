@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from affect.batch.runner import BatchResult, spreads
-from affect.comparison import Repeats
 from affect.papers import published
 from affect.papers.products import Products, new_figure, plain, verdict
+from affect.report.comparison import Repeats
 from affect.report.tables import Cell, Table
-from affect.results import Result
-from affect.uncertainty import Outcomes
+from affect.runs.folder import Result
+from affect.scoring.intervals import Outcomes
+from affect.workflows.batch import BatchResult, spreads
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from affect.config import require
-from affect.manifest import VOTES, Manifest
+from affect.data.manifest import VOTES, Manifest
 from affect.papers.products import Products, new_figure, plain
 from affect.report.tables import Cell, Table
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from affect.comparison import Repeats, describe_p
+from affect.report.comparison import Repeats, describe_p
 from affect.report.tables import Table
+from affect.scoring.intervals import SIGNIFICANT, Estimate, Outcomes
 from affect.storage import write_text
-from affect.uncertainty import SIGNIFICANT, Estimate, Outcomes
 
 
 @dataclass(frozen=True)

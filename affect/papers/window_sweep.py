@@ -5,12 +5,12 @@ from collections import defaultdict
 import numpy as np
 from matplotlib.figure import Figure
 
-from affect.batch.runner import BatchResult
-from affect.comparison import Repeats
 from affect.papers.products import Products, new_figure, verdict
+from affect.report.comparison import Repeats
 from affect.report.tables import Cell, Table
-from affect.results import LEAST_PROBABILITY, Result
-from affect.uncertainty import estimate
+from affect.runs.folder import LEAST_PROBABILITY, Result
+from affect.scoring.intervals import estimate
+from affect.workflows.batch import BatchResult
 
 # Window size -> step as a share of it -> its runs.
 Sweep = dict[int, dict[float, Repeats]]

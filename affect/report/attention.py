@@ -14,9 +14,9 @@ from PIL import Image, ImageOps
 from affect.audio import decode, segment
 from affect.errors import AffectError
 from affect.features import Mel
-from affect.inference.classifier import Classifier
-from affect.inference.model_folder import load_model
-from affect.results import Result
+from affect.models.classifier import Classifier
+from affect.models.folder import load_model
+from affect.runs.folder import Result
 
 _MOST_CLIPS = 8
 _MOST_COLUMNS = 500

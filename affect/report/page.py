@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from affect.report.attention import attention_pictures, channel_of
 from affect.report.charts import Chart, Line, line_chart
-from affect.results import Result
+from affect.runs.folder import Result
+from affect.scoring.intervals import Estimate, Outcomes
 from affect.storage import write_text
-from affect.templates import page_template
-from affect.text_table import percent
-from affect.uncertainty import Estimate, Outcomes
+from affect.text.columns import percent
+from affect.text.templates import page_template
 
 _ERRORS_SHOWN = 12
 _MOST_SLICE_VALUES = 30

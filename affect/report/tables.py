@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from affect.csv_output import write_csv
+from affect.scoring.intervals import Estimate
 from affect.storage import write_text
-from affect.text_table import align
-from affect.uncertainty import Estimate
+from affect.text.columns import align
+from affect.text.csv_output import write_csv
 
 Cell = str | int | Estimate | None
 

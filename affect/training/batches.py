@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import Dataset, Sampler
 
+from affect.data.windows import Indices, Windows, batch_by_length
 from affect.features.cache import CachedClips
-from affect.inference.classifier import gather
-from affect.windows import Indices, Windows, batch_by_length
+from affect.models.classifier import gather
 
 # Each costs a recording of the training step.
 _PADDED_LENGTHS = 4

@@ -10,14 +10,14 @@ from typing import Any, Literal
 import yaml
 
 from affect.config import compose, require, split_override, typed, typed_by_kind
-from affect.corpora.settings import DataConfig
+from affect.data.settings import DataConfig
+from affect.data.splits import SplitConfig
+from affect.data.windows import WindowConfig
 from affect.errors import AffectError, suggestion
 from affect.features import FEATURE_SETS, FeatureSet, Pretrained
+from affect.features.devices import check_precision
 from affect.models import NETWORKS, NetworkConfig
-from affect.precision import check_precision
-from affect.splits import SplitConfig
 from affect.training.augment import AugmentConfig
-from affect.windows import WindowConfig
 
 _LARGEST_BATCH = 8192
 

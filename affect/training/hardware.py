@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from affect.config import require
-from affect.precision import PRECISIONS, choose_device, cpu_has_bf16
+from affect.features.devices import PRECISIONS, choose_device, cpu_has_bf16
 from affect.training.experiment import Experiment
 
 log = logging.getLogger(__name__)

@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import torch
 
-from affect.checks import Inspection
-from affect.checksums import digest
-from affect.corpora import DataConfig, located, read_corpus
+from affect.data.loading import DataConfig, located, read_corpus
+from affect.data.manifest import Manifest
+from affect.data.segments import Segments
+from affect.data.splits import Fold, Split, SplitConfig
 from affect.features.cache import CachedClips
-from affect.features.outside_code import describe_code, is_outside
-from affect.inference.heard import Fingerprint
-from affect.inference.segments import Segments
-from affect.manifest import Manifest
-from affect.results import SPEAKER_MEANS
-from affect.splits import Fold, Split, SplitConfig
-from affect.training.data import SpeechDataModule, data_module_for, neutral_class
+from affect.features.inspection import Inspection
+from affect.models.fingerprints import Fingerprint
+from affect.plugins.outside_code import describe_code, is_outside
+from affect.runs.folder import SPEAKER_MEANS
+from affect.runs.provenance import code_version, data_fingerprint, table_digest
+from affect.storage.checksums import digest
 from affect.training.experiment import Experiment
-from affect.training.provenance import code_version, data_fingerprint, table_digest
+from affect.training.lightning.data import SpeechDataModule, data_module_for, neutral_class
 
 
 class Corpus(NamedTuple):

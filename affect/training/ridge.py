@@ -15,16 +15,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from affect.config import require
-from affect.inference.classifier import gather
+from affect.data.splits import inner_parts
+from affect.data.windows import Indices, Windows, batch_by_length
 from affect.models import NetworkConfig
 from affect.models.base import mean_frame
+from affect.models.classifier import gather
 from affect.models.ridge import Ridge, RidgeConfig
-from affect.splits import inner_parts
+from affect.scoring.metrics import score
 from affect.training.batches import Batch
-from affect.training.data import SpeechDataModule
-from affect.training.metrics import score
-from affect.training.module import EmotionModule
-from affect.windows import Indices, Windows, batch_by_length
+from affect.training.lightning.data import SpeechDataModule
+from affect.training.lightning.module import EmotionModule
 
 PENALTIES = (0.03, 0.1, 0.3, 1.0)
 _INNER_PARTS = 5

@@ -14,7 +14,7 @@ from affect.errors import AffectError
 from affect.inference.timeline.overwriting import remember, require_replaceable
 from affect.inference.timeline.rows import Timeline
 from affect.storage import write_text
-from affect.templates import page_template
+from affect.text.templates import page_template
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = {

@@ -7,8 +7,8 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
-from affect.cache_folders import cache_root
 from affect.config import require
+from affect.storage.cache_folders import cache_root
 
 
 def require_replaceable(path: Path, recording: str | None, force: bool) -> None:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from affect.audio import MOST_CHANNELS, SIGNATURES, as_array, as_floats, checked_rate
+from affect.audio.speech.finder import Speech, SpeechFinder
 from affect.config import require
 from affect.inference.timeline.rows import Stretch
-from affect.inference.timeline.stretches import Speech, SpeechFinder
 
 
 class Stream:

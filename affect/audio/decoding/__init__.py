@@ -1,0 +1,1 @@
+"""Encoded audio -> blocks of samples, as a player would play them."""

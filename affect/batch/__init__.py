@@ -1,1 +1,0 @@
-"""Many experiments x seeds x folds."""

@@ -1,0 +1,174 @@
+"""What `affect predict` prints and writes."""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from affect.audio import read_blocks
+from affect.audio.files import audio_files
+from affect.config import require
+from affect.errors import AffectError
+from affect.inference.predictor import Predictor
+from affect.inference.timeline.overwriting import require_replaceable
+from affect.inference.timeline.rows import SPAN_COLUMNS, Stretch, Timeline
+from affect.text.columns import align
+from affect.text.csv_output import write_csv
+
+STANDARD_INPUT = "-"
+Record = dict[str, Any]
+
+
+def expand(items: Iterable[str]) -> list[str]:
+    """A folder stands for the recordings in it."""
+    inside = ((item, [str(item / file) for file in audio_files(Path(item))]) for item in items)
+    return [file for item, files in inside for file in files or [item]]
+
+
+def check_request(
+    files: Sequence[str], timeline: bool, outputs: Mapping[str, Path], force: bool
+) -> None:
+    live = STANDARD_INPUT in files
+    require(not live or timeline, "standard input is read with --timeline only")
+    require(
+        not (live or outputs) or len(files) == 1, "a saved or live timeline takes one recording"
+    )
+    require(not (live and ".html" in outputs), "--html needs a file, as the page holds its audio")
+    require(
+        len({*map(Path.resolve, outputs.values())}) == len(outputs), "give each output its own file"
+    )
+    for path in outputs.values():
+        require_replaceable(path, files[0], force)
+
+
+def print_predictions(predictor: Predictor, files: Sequence[str], style: str) -> bool:
+    """Whether every file could be read."""
+    errors: list[AffectError] = []
+
+    def records() -> Iterator[Record]:
+        for outcome in predictor.predict_files(files):
+            if isinstance(outcome, AffectError):
+                _note(outcome, errors)
+            else:
+                yield outcome.record()
+
+    _print(["file", "prediction"], predictor.classes, records(), style)
+    return not errors
+
+
+def print_timelines(
+    predictor: Predictor, files: Sequence[str], style: str, outputs: Mapping[str, Path], force: bool
+) -> bool:
+    """Whether every file could be read. `outputs` are by their usual ending."""
+    errors: list[AffectError] = []
+    timelines: list[Timeline] = []
+
+    def rows() -> Iterator[Stretch]:
+        for file in files:
+            try:
+                if file == STANDARD_INPUT:
+                    yield from _live_rows(predictor, timelines)
+                else:
+                    timelines.append(predictor.timeline(file))
+                    yield from timelines[-1].rows
+            except AffectError as error:
+                _note(error, errors)
+
+    columns, live = ["file", *SPAN_COLUMNS, "prediction"], STANDARD_INPUT in files
+    _print(columns, predictor.classes, (row.record() for row in rows()), style, live)
+    for timeline in timelines:
+        if style == "table":
+            print(f"\n{_summary(timeline)}" if timeline.rows else f"{timeline.file}: no speech")
+        for kind, path in outputs.items():
+            from affect.inference.timeline.files import write
+
+            write(timeline, path, kind, force)
+    return not errors
+
+
+def _live_rows(predictor: Predictor, timelines: list[Timeline]) -> Iterator[Stretch]:
+    # Unbuffered, so that a read gives what has come and does not wait for more.
+    with (
+        open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as pipe,
+        _ctrl_c_ends(pipe.fileno()),
+    ):
+        blocks = read_blocks(cast(BinaryIO, pipe))
+        first, rate = next(blocks)
+        stream, rows = predictor.stream(rate, first.shape[1]), []
+        for block in chain([first], (block for block, _ in blocks), [None]):
+            for row in stream.close() if block is None else stream.feed(block):
+                rows.append(replace(row, file=STANDARD_INPUT))
+                yield rows[-1]
+    timelines.append(Timeline(STANDARD_INPUT, stream.seconds, predictor.classes, rows))
+
+
+@contextmanager
+def _ctrl_c_ends(descriptor: int) -> Iterator[None]:
+    """Ctrl-C is how live audio stops, so it ends the input and what was heard is still saved."""
+
+    def end(*_: object) -> None:
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), descriptor)
+
+    before = signal.signal(signal.SIGINT, end)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def _note(error: AffectError, errors: list[AffectError]) -> None:
+    print(f"error: {error}", file=sys.stderr)
+    errors.append(error)
+
+
+def _print(
+    leading: list[str],
+    classes: Sequence[str],
+    records: Iterable[Record],
+    style: str,
+    live: bool = False,
+) -> None:
+    """CSV and JSON go out a record at a time, and so does a live table."""
+    columns = [*leading, *(f"p_{name}" for name in classes)]
+    records = _flushing(records) if live else records
+    if style == "csv":
+        write_csv(sys.stdout, columns, records)
+    elif style == "json":
+        print("[", end="")
+        for number, record in enumerate(records):
+            print(f"{',' if number else ''}\n  {json.dumps(record)}", end="")
+        print("\n]")
+    elif live:
+        widest = ["", "", "0000.00", "0000.00", max(classes, key=len), *[""] * len(classes)]
+        print(align([columns, widest], len(leading)).splitlines()[0])
+        for record in records:
+            print(align([columns, widest, _cells(record)], len(leading)).splitlines()[-1])
+    elif rows := list(map(_cells, records)):
+        print(align([columns, *rows], text_columns=len(leading)))
+
+
+def _flushing(records: Iterable[Record]) -> Iterator[Record]:
+    for record in records:
+        yield record
+        sys.stdout.flush()
+
+
+def _cells(record: Record) -> list[str]:
+    values = ("" if value is None else value for value in record.values())
+    return [f"{value:.2f}" if isinstance(value, float) else str(value) for value in values]
+
+
+def _summary(timeline: Timeline) -> str:
+    rows = [[str(timeline.file), "speech", *timeline.classes]]
+    for channel, seconds in timeline.summary().items():
+        total = sum(seconds.values())
+        shares = (f"{part / total:.0%}" for part in seconds.values())
+        rows.append([f"channel {channel}", f"{total:.1f} s", *shares])
+    return align(rows)

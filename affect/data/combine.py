@@ -1,0 +1,129 @@
+"""Bring the labels of corpora to one set, and join the corpora."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+import pandas as pd
+
+from affect.config import require
+from affect.data.manifest import VOTES, Manifest, clip_keys
+from affect.data.spellings import meaning, plain, usual_spellings
+from affect.errors import suggestion
+
+log = logging.getLogger(__name__)
+
+# Their speaker ids are their own. In users' data, one id may well be one person throughout.
+_PUBLIC = {"emodb", "crema-d", "ravdess", "iemocap"}
+
+
+def relabel(manifest: Manifest, names: Mapping[str, str]) -> Manifest:
+    table = manifest.table.assign(
+        label=manifest.table["label"].map(lambda old: names.get(old, old))
+    )
+    votes = table.filter(regex=f"^{VOTES}")
+    merged = votes.rename(columns={VOTES + old: VOTES + new for old, new in names.items()})
+    table = table.drop(columns=votes.columns).join(merged.T.groupby(level=0, sort=False).sum().T)
+    classes = dict.fromkeys(names.get(name, name) for name in manifest.classes)
+    return replace(manifest, table=table, classes=tuple(classes))
+
+
+def spelt_as(manifest: Manifest, classes: Sequence[str]) -> Manifest:
+    """Each label that means one of `classes` takes its name."""
+    known = {meaning(name): name for name in reversed(classes)}
+    others = (label for label in manifest.classes if label not in classes)
+    return relabel(manifest, {label: known.get(meaning(label), label) for label in others})
+
+
+def one_spelling(manifest: Manifest, named: Sequence[str]) -> Manifest:
+    """Labels that name one emotion become one class, unless both are among `named`."""
+    spellings = defaultdict(list)
+    for label in manifest.table["label"].value_counts().index.drop("", errors="ignore"):
+        spellings[meaning(label)].append(label)
+    wanted, names = set(map(plain, named)), dict[str, str]()
+    for labels in spellings.values():
+        kept = [label for label in labels if plain(label) in wanted] or labels[:1]
+        names |= {label: kept[0] for label in labels if label not in kept}
+    if not names:
+        return manifest
+    log.warning(
+        "%s: read %s. To keep two labels apart, name both in data.classes.",
+        manifest.name,
+        ", ".join(f"'{old}' as '{new}'" for old, new in names.items()),
+    )
+    merged = relabel(manifest, names)
+    return replace(merged, classes=tuple(name for name in manifest.classes if name not in names))
+
+
+def renamed(corpora: list[Manifest], pairs: Mapping[str, str]) -> list[Manifest]:
+    labels = sorted({label for corpus in corpora for label in corpus.classes})
+    spelling, wanted = {plain(label): label for label in labels}, {}
+    for old, new in pairs.items():
+        require(
+            plain(old) in spelling, f"data.rename: no label is '{old}'. {suggestion(old, labels)}"
+        )
+        wanted[plain(old)] = spelling.get(plain(new), new)
+    names = {label: wanted[plain(label)] for label in labels if plain(label) in wanted}
+    return [relabel(corpus, names) for corpus in corpora] if names else corpora
+
+
+def only_classes(manifest: Manifest, classes: Sequence[str]) -> Manifest:
+    manifest = spelt_as(manifest, classes)
+    for name in classes:
+        require(
+            name in manifest.classes,
+            f"data.classes: {manifest.name} has no '{name}'. {suggestion(name, manifest.classes)}",
+        )
+    table = manifest.table[manifest.table["label"].isin([*classes, ""])].reset_index(drop=True)
+    return replace(manifest, table=table, classes=tuple(dict.fromkeys(classes)))
+
+
+def _ids(corpus: Manifest, column: str) -> list[str]:
+    """Of speakers or groups. Those of a public corpus go under its name."""
+    own = f"{corpus.name}/" if corpus.layout in _PUBLIC else ""
+    return [name and own + name for name in corpus.column(column)]
+
+
+def speaker_identities(corpus: Manifest) -> list[str]:
+    """For each row, a name that is the same in any data set that may hold that person."""
+    return list(map(cache(plain), _ids(corpus, "speaker")))
+
+
+def combine(corpora: Sequence[Manifest]) -> Manifest:
+    """One data set with a `corpus` slice. A label is spelt as the first corpus that has it does."""
+    tables, classes = [], list[str]()
+    for corpus in corpora:
+        corpus = spelt_as(corpus, classes)
+        classes += [name for name in corpus.classes if name not in classes]
+        ids = {column: _ids(corpus, column) for column in ("speaker", "group")}
+        tables.append(corpus.table.assign(corpus=corpus.name, **ids))
+    table = pd.concat(tables, ignore_index=True)
+    # In doubt, two ids are one person or group: that can only make a split stricter.
+    public = {
+        plain(speaker): full
+        for corpus in corpora
+        if corpus.layout in _PUBLIC
+        for speaker, full in set(
+            zip(corpus.column("speaker"), _ids(corpus, "speaker"), strict=True)
+        )
+    }
+    usual = usual_spellings(table["speaker"].tolist())
+    usual = {speaker: public.get(plain(speaker), spelt) for speaker, spelt in usual.items()}
+    table["speaker"] = table["speaker"].map(usual)
+    table["group"] = table["group"].map(usual_spellings(table["group"].tolist()))
+    require(
+        not clip_keys(table).duplicated().any(), "the data sets share clips: give each corpus once"
+    )
+    for column in ("speaker", "fold", "split"):
+        lacking = [corpus.name for corpus in corpora if not corpus.has(column)]
+        require(
+            len(lacking) in (0, len(corpora)),
+            f"{', '.join(lacking)} has no '{column}' column and the other data has: "
+            "give it to all or to none",
+        )
+    name = "+".join(corpus.name for corpus in corpora)
+    joined = Manifest(name, "combined", tuple(classes), table)
+    fillers = dict.fromkeys(joined.slices, "") | dict.fromkeys(table.filter(regex=f"^{VOTES}"), 0)
+    return replace(joined, table=table.fillna(fillers))

@@ -1,0 +1,1 @@
+"""A reader for each corpus's layout, and their downloads."""

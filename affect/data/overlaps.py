@@ -1,0 +1,60 @@
+"""Pairs of a data set's rows that share much of their audio, though they are not copies."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from affect.audio.landmarks import LANDMARK_BYTES
+from affect.data.manifest import Manifest
+from affect.models.fingerprints import Fingerprint
+
+# Of the shorter clip. Neighbours that only share a margin are not the same audio.
+_SHARE_OF_SPAN = 0.2
+# A cut can make a new landmark at either end.
+_NEW_LANDMARKS = 2
+# A sound in more clips than this is a jingle or a beep, and not an utterance.
+_MOST_CLIPS_PER_LANDMARK = 8
+_ALL_CHANNELS = -1
+
+
+def overlapping_spans(
+    manifest: Manifest, fingerprints: Sequence[Fingerprint], seconds: pd.Series
+) -> Iterator[tuple[int, int]]:
+    """From one recording, one channel and one speaker, if known. Two people may talk at once."""
+    table = manifest.table[["channel", "speaker", "start"]]
+    table = table.fillna({"channel": _ALL_CHANNELS, "start": 0})
+    table = table.assign(end=table["start"] + seconds, file=[f.recording for f in fingerprints])
+    spans = table[table.duplicated(["file", "speaker"], keep=False)].dropna().sort_values("start")
+    # By file and speaker, and then by channel: the span that reaches furthest so far.
+    furthest: dict[tuple[str, str], dict[float, Any]] = defaultdict(dict)
+    for this in spans.itertuples():
+        earlier = furthest[this.file, this.speaker]
+        for last in earlier.values():
+            channels = {this.channel, last.channel} - {_ALL_CHANNELS}
+            shorter = min(span.end - span.start for span in (this, last))
+            if len(channels) < 2 and last.end - this.start > _SHARE_OF_SPAN * shorter:
+                yield last.Index, this.Index
+        if this.channel not in earlier or this.end > earlier[this.channel].end:
+            earlier[this.channel] = this
+
+
+def sharing_landmarks(fingerprints: Sequence[Fingerprint]) -> Iterator[tuple[int, int]]:
+    """From two files, of which one lies inside the other. Calls may well share hold music."""
+    counts = np.array([len(one.packed_landmarks) // LANDMARK_BYTES for one in fingerprints])
+    every = np.frombuffer(b"".join(f.packed_landmarks for f in fingerprints), f"S{LANDMARK_BYTES}")
+    _, landmark, uses = np.unique(every, return_inverse=True, return_counts=True)
+    table = pd.DataFrame({"landmark": landmark, "row": np.arange(len(counts)).repeat(counts)})
+    table = table[uses[landmark] > 1]
+    shared = Counter[tuple[int, int]]()
+    for rows in table.groupby("landmark")["row"].agg(list):
+        if len(rows) <= _MOST_CLIPS_PER_LANDMARK:
+            shared.update(combinations(rows, 2))
+    for (first, second), count in shared.items():
+        two_files = fingerprints[first].recording != fingerprints[second].recording
+        own = counts[[first, second]].min() - count
+        if two_files and own <= _NEW_LANDMARKS and count > max(own, 1):
+            yield first, second

@@ -1,0 +1,1 @@
+"""Frozen, pretrained speech encoders as feature sets."""

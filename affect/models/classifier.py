@@ -1,0 +1,106 @@
+"""Frames -> utterance probabilities: the path that test scores and `predict` share."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from affect.data.windows import Indices, WindowConfig, Windows, batch_by_length, cut_windows
+from affect.features import FeatureSet
+from affect.features.base import Frames
+from affect.models import NetworkConfig
+
+# Some openSMILE columns lie thousands of deviations out, which would overflow fp16.
+_MOST_DEVIATIONS = 20.0
+# Counting a little more for each window, so that one-row clips come a thousand at a time.
+_FRAMES_PER_BATCH = 16480
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    classes: tuple[str, ...]
+    features: FeatureSet
+    windows: WindowConfig
+    network: NetworkConfig
+    trained_on: str = ""
+    # Whether a recording without speech is left unlabelled. Not so for a model of other sounds.
+    needs_speech: bool = False
+
+    @property
+    def hears_speech_only(self) -> bool:
+        return self.needs_speech and self.windows.speech_only
+
+
+class Classifier(nn.Module):
+    """A network with the normalisation that it was trained with."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        width = spec.features.width
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("deviation", torch.ones(width))
+        self.network = spec.network.build(width, len(spec.classes), spec.features.kind == "raw")
+
+    def normalise(self, frames: Tensor) -> Tensor:
+        scores = (frames - self.mean).div_(self.deviation)
+        return scores.clamp_(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+
+    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        """(batch, frames, width), (batch,) -> logits (batch, classes)"""
+        return self.network(self.normalise(frames), lengths)
+
+    @torch.inference_mode()
+    def probabilities(
+        self,
+        frames: Frames,
+        offsets: Indices,
+        lengths: Indices,
+        among: Tensor | slice = slice(None),
+    ) -> Tensor:
+        """(clips, classes or those `among` them) for clips in one flat array. Always in fp32."""
+        self.eval()
+        device = self.mean.device
+        windows = cut_windows(offsets, lengths, self.spec.windows)
+        batches = batch_by_length(
+            windows.length, max(_FRAMES_PER_BATCH // (windows.length.max() + 15), 1)
+        )
+        exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+        with exact if self.mean.is_cuda else nullcontext():
+            logits = [
+                self(*(tensor.to(device) for tensor in gather(frames, windows[batch])))
+                for batch in batches
+            ]
+        clip = torch.from_numpy(windows.clip[np.concatenate(batches)])
+        return average_windows(torch.cat(logits).cpu()[:, among].softmax(dim=1), clip, len(lengths))
+
+    @torch.inference_mode()
+    def attention(self, frames: Frames) -> Frames:
+        """A weight for each frame of one clip: the mean over the windows that hold it."""
+        windows = cut_windows(np.array([0]), np.array([len(frames)]), self.spec.windows)
+        total, count = np.zeros((2, len(frames)), np.float32)
+        for start, length in zip(windows.start, windows.length, strict=True):
+            window = self.normalise(torch.tensor(frames[None, start : start + length]))
+            weights = self.network.attention_weights(window, torch.tensor([length]))
+            step = np.arange(length) * weights.shape[1] // length
+            total[start : start + length] += weights[0].numpy()[step]
+            count[start : start + length] += 1
+        return total / count
+
+
+def gather(frames: Frames, windows: Windows) -> tuple[Tensor, Tensor]:
+    """One copy for a whole batch: (windows, longest, width) and the true lengths."""
+    steps = np.minimum(np.arange(windows.length.max()), windows.length[:, None] - 1)
+    padded = frames.take(windows.start[:, None] + steps, axis=0)
+    return torch.from_numpy(padded), torch.from_numpy(windows.length)
+
+
+def average_windows(probabilities: Tensor, clip: Tensor, clips: int) -> Tensor:
+    """The mean of each clip's window probabilities (Tarantino et al., section 3.7)."""
+    totals = probabilities.new_zeros(clips, probabilities.shape[1])
+    return totals.index_add_(0, clip, probabilities) / clip.bincount(minlength=clips)[:, None]

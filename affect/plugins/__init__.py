@@ -1,0 +1,1 @@
+"""Networks and feature sets that are the user's own."""

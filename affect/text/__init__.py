@@ -1,0 +1,1 @@
+"""Text for terminals, spreadsheets and pages, in which a user's words stay words."""

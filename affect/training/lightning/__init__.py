@@ -1,0 +1,1 @@
+"""The DataModules, LightningModules and Trainer. Nothing else imports Lightning."""

@@ -1,0 +1,1 @@
+"""A run's fits as jobs, and where they are carried out."""

@@ -1,0 +1,67 @@
+"""Cards and builds of torch that do not fit together. The cards are mocked."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from affect import AffectError
+from affect.features import Pretrained
+from affect.features import devices as precision
+from affect.training.experiment import load_experiment
+from affect.training.hardware import choose_hardware, frames_stay_on_gpu
+
+OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 12040). Please update it"
+OLD_CARD = "CUDA error: no kernel image is available for execution on the device\nFor debugging"
+
+
+@pytest.fixture
+def unusable_card(monkeypatch):
+    def install(message):
+        ones = torch.ones
+
+        def launch(*size, device=None, **options):
+            if device == "cuda":
+                raise RuntimeError(message)
+            return ones(*size, device=device, **options)
+
+        monkeypatch.setattr(torch, "ones", launch)
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    for cached in (precision._best_device, precision._cuda_problem):
+        monkeypatch.setattr(precision, cached.__name__, precision.cache(cached.__wrapped__))
+    return install
+
+
+@pytest.mark.parametrize(("message", "cause"), [(OLD_DRIVER, "too old"), (OLD_CARD, "no kernel")])
+def test_auto_says_once_why_it_uses_the_cpu(unusable_card, caplog, message, cause):
+    unusable_card(message)
+    experiment = load_experiment("lstm")
+    assert choose_hardware(experiment).accelerator == Pretrained().device == "cpu"
+    assert not frames_stay_on_gpu(experiment, 1)
+    (said,) = caplog.messages
+    assert cause in said
+    assert "\n" not in said
+
+
+def test_asking_for_cuda_is_one_error(unusable_card, caplog):
+    unusable_card(OLD_DRIVER)
+    with pytest.raises(AffectError, match="too old"):
+        choose_hardware(load_experiment("lstm", ["trainer.accelerator=cuda"]))
+    with pytest.raises(AffectError, match="too old"):
+        _ = Pretrained(accelerator="cuda").device
+    assert Pretrained(accelerator="cpu").device == "cpu"
+    assert not caplog.messages
+
+
+def test_torchaudio_does_not_stop_a_torch_for_another_cuda():
+    code = (
+        "import torch; torch.version.cuda = '11.8'\n"
+        "from affect.features import Mel\n"
+        "print(*Mel().transform(torch.ones(320)).shape)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("1 40\n", "")
