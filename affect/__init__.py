@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from affect.errors import AffectError
 
@@ -12,10 +13,20 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
     from affect.inference.predictor import Predictor
-    from affect.runs.folder import Result
+    from affect.runs.folder import RunFolder
 
-__all__ = ["AffectError", "evaluate", "export", "load", "train"]
+# Each is imported at its first use, so that `import affect` loads neither torch nor Lightning.
+_CLASSES = {
+    "FeatureSet": "features.base",
+    **dict.fromkeys(["Network", "NetworkConfig"], "models.base"),
+    "EmotionModule": "training.lightning.module",
+    **dict.fromkeys(
+        ["CompareDataModule", "IemocapDataModule", "SpeechDataModule"], "training.lightning.data"
+    ),
+}
+__all__ = ["AffectError", "evaluate", "export", "load", "register", "train"]
 
+Schema = TypeVar("Schema", bound=type)
 Location = str | os.PathLike[str]
 
 # Each library reads its switch when it is imported.
@@ -27,9 +38,15 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 def load(
     model: Location | None = None, precision: str | None = None, device: str = "auto"
 ) -> Predictor:
-    """A run folder's model, or the shipped one.
+    """Open a saved model, to predict with.
 
-    `precision` and `device` (auto, cpu or cuda) are those of a pretrained encoder.
+    Args:
+        model: a run or model folder. The default is the shipped model.
+        precision: of a pretrained encoder: "auto", "32", "16" or "bf16".
+        device: of a pretrained encoder: "auto", "cpu" or "cuda".
+
+    Example:
+        print(affect.load("runs/calls").predict("call.wav").prediction)
     """
     from affect.inference.predictor import Predictor
     from affect.models.folder import load_model, locate_model
@@ -42,15 +59,25 @@ def train(
     data: Location | Sequence[Location] | None = None,
     out: Location | None = None,
     overrides: Iterable[str] = (),
-) -> Result:
-    """Cross-validate an experiment and fit a final model, as `affect train` does."""
+) -> RunFolder:
+    """Cross-validate an experiment and fit a final model, as `affect train` does.
+
+    Args:
+        experiment: a shipped name such as "whisper", or a YAML file.
+        data: a corpus, a folder of class subfolders or a table, or a list of those to join.
+        out: the run's folder. The default is one under runs/.
+        overrides: "key=value" settings.
+
+    Example:
+        print(affect.train("whisper", "calls.csv", overrides=["split.folds=10"]).uar)
+    """
     from affect.training.experiment import load_experiment
 
     loaded = load_experiment(os.fspath(experiment), overrides)
     if data:
         loaded = loaded.with_data(*_paths(data))
 
-    # Imported only now, so that a mistyped setting is answered without waiting for Lightning.
+    # Imported only now, so that a mistyped setting is answered without waiting for MLflow.
     from affect.workflows.train import train_once
 
     return train_once(loaded, _folder(out))
@@ -63,27 +90,74 @@ def evaluate(
     overrides: Iterable[str] = (),
     telephone: bool = False,
     device: str = "auto",
-) -> Result:
-    """Score a saved model, or with None the shipped one, as `affect evaluate` does."""
+) -> RunFolder:
+    """Score a saved model on other labelled data, as `affect evaluate` does.
+
+    Args:
+        model: a run or model folder, or None for the shipped model.
+        data, out: as for `train`.
+        overrides: "data.key=value" settings.
+        telephone: whether the audio first goes through 8 kHz mu-law.
+        device: as for `load`.
+
+    Example:
+        print(affect.evaluate("runs/calls", "emodb").uar)
+    """
+    from affect.data.loading import data_settings
     from affect.models.folder import locate_model
-    from affect.training.experiment import data_settings
     from affect.workflows import evaluate as evaluation
 
-    settings = data_settings(overrides, ["data"]).with_data(*_paths(data)).data
+    settings, _ = data_settings(_paths(data), overrides, ["data"])
     return evaluation.evaluate(locate_model(model), settings, _folder(out), telephone, device)
 
 
 def export(model: Location | None, file: Location) -> None:
-    """Write a saved model, or with None the shipped one, as ONNX."""
+    """Write a saved model as ONNX, from waveform to probabilities.
+
+    Args:
+        model: a run or model folder, or None for the shipped model.
+        file: a name that ends in .onnx.
+
+    Example:
+        affect.export("runs/calls", "emotion.onnx")
+    """
     from affect.models.export import write_onnx
     from affect.models.folder import load_model, locate_model
 
     write_onnx(load_model(locate_model(model), "32", "cpu"), Path(file).expanduser())
 
 
+def register(schema: Schema) -> Schema:
+    """Make your own network or feature set known under its `kind`. It can decorate the class.
+
+    Args:
+        schema: a frozen dataclass that extends `NetworkConfig` or `FeatureSet`.
+
+    Example:
+        affect.register(MeanPoolConfig)
+        affect.train("lstm", "calls.csv", overrides=["model.kind=mean-pool"])
+    """
+    from affect.features import FEATURE_SETS
+    from affect.models import NETWORKS
+
+    for registry in (FEATURE_SETS, NETWORKS):
+        if isinstance(schema, type) and issubclass(schema, registry.base):
+            registry.register(cast(Any, schema))
+            return schema
+    raise AffectError(f"register takes a subclass of NetworkConfig or FeatureSet, not {schema!r}")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _CLASSES:
+        raise AttributeError(f"module 'affect' has no attribute '{name}'")
+    return getattr(import_module(f"affect.{_CLASSES[name]}"), name)
+
+
 def _paths(data: Location | Sequence[Location]) -> list[str]:
     return [os.fspath(path) for path in ([data] if isinstance(data, str | os.PathLike) else data)]
 
 
-def _folder(out: Location | None) -> Path | None:
-    return None if out is None else Path(out).expanduser()
+def _folder(out: Location | None) -> RunFolder | None:
+    from affect.runs.folder import RunFolder
+
+    return None if out is None else RunFolder(Path(out).expanduser().absolute())

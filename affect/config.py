@@ -42,7 +42,10 @@ def compose(experiment: str | Path, overrides: Iterable[str] = ()) -> Tree:
     path = locate(str(experiment), Path(), known)
     own = read_yaml(path)
     name = str(experiment) if str(experiment) in known else path.stem
-    tree = _merge(_expand(path), {"name": own.get("name", name)})
+    return overridden(_merge(_expand(path), {"name": own.get("name", name)}), overrides)
+
+
+def overridden(tree: Tree, overrides: Iterable[str]) -> Tree:
     settings = dict(map(split_override, overrides))
     for key in sorted(settings, key=_precedence):
         layer = _parse_override(key, settings[key])
@@ -66,15 +69,6 @@ def typed(schema: type[Settings], values: Any, section: str = "") -> Settings:
     except OmegaConfBaseException as error:
         reason = str(error).splitlines()[0]
         raise AffectError(f"bad value for '{prefix}{error.full_key}': {reason}") from None
-
-
-def typed_by_kind(schemas: Mapping[str, type[Settings]], values: Any, section: str) -> Settings:
-    """Check a section whose `kind` decides which keys it has."""
-    kind = str(values.get("kind", "")) if isinstance(values, Mapping) else ""
-    if kind not in schemas:
-        problem = f"unknown {section}.kind '{kind}'" if kind else f"{section}.kind is not set"
-        raise AffectError(f"{problem}. {suggestion(kind, schemas)}")
-    return typed(schemas[kind], values, section)
 
 
 def _literal(value: Any) -> Any:

@@ -17,8 +17,8 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.preprocessing import StandardScaler
 
 import affect.features
-from affect.training.ridge import PENALTIES
-from affect.workflows.jobs.run import Plan
+from affect.training.estimators.ridge import PENALTIES
+from affect.training.plan import Plan
 
 
 def read(path: str) -> torch.Tensor:

@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 
 import affect
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
 from affect.text.columns import align, with_interval
 
 
-def cell(result: Result) -> str:
+def cell(result: RunFolder) -> str:
     return with_interval(result.uar, *result.metrics["uar_interval"])
 
 

@@ -55,9 +55,9 @@ def matrix_rate(dtype: torch.dtype, device: str, duration: float) -> float:
 
 
 def operations(features: Pretrained, samples: int) -> int:
-    """Of the matrix products for one clip, stand-in tokens included."""
-    tokens, width = stack_length(-(-samples // SAMPLES_PER_TOKEN)), features.checkpoint.width
-    convolutions = 12 * features.checkpoint.config["num_mel_bins"] * width + 6 * width**2
+    """Of the matrix products for one clip, padding tokens included."""
+    tokens, width = stack_length(-(-samples // SAMPLES_PER_TOKEN)), features.files.width
+    convolutions = 12 * features.files.config["num_mel_bins"] * width + 6 * width**2
     layer = 24 * width**2 + 4 * tokens * width
     return tokens * (convolutions + max(features.layer_numbers) * layer)
 
@@ -65,13 +65,15 @@ def operations(features: Pretrained, samples: int) -> int:
 def compare(
     features: Pretrained, manifest: Manifest, clips: list[Samples], short: bool
 ) -> list[str]:
-    features.prepare()
+    extractor = features.build()
     dtype, times, in_memory, rates = encoder_dtype("auto", features.device), [], [], []
     for _ in range(1 if short else 3):  # in turns, so that a busy spell hits both
         rates.append(matrix_rate(dtype, features.device, 0.01 if short else 2))
         with TemporaryDirectory() as os.environ["AFFECT_CACHE"]:
-            times.append(seconds(lambda: Recordings(manifest).features(features)))
-        in_memory.append(seconds(lambda: list(features.compute_all(clips))))
+            times.append(
+                seconds(lambda: Recordings(manifest).features(features, extractor=extractor))
+            )
+        in_memory.append(seconds(lambda: list(extractor.compute_all(clips))))
     ours, peak = median(times), median(rates)
     rate = sum(operations(features, len(clip)) for clip in clips) / ours
     padded = padded_seconds_per_clip(features, clips) * len(clips)

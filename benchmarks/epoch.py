@@ -11,7 +11,6 @@ import logging
 import time
 import warnings
 from collections.abc import Callable
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -28,13 +27,14 @@ from torch.utils.data import DataLoader, Dataset
 
 from affect.data.splits import Fold
 from affect.features.devices import cpu_has_bf16
+from affect.models.classifier import Classifier
 from affect.training.experiment import load_experiment
+from affect.training.fold import FoldData
 from affect.training.hardware import Hardware, choose_hardware
 from affect.training.lightning.checkpoints import Checkpoints
-from affect.training.lightning.data import SpeechDataModule
 from affect.training.lightning.fit import fit
-from affect.training.lightning.module import EmotionModule
-from affect.workflows.jobs.run import Planner
+from affect.training.lightning.replay import frames_stay_on_gpu
+from affect.training.plan import Planner
 
 EXPERIMENTS = [
     "lstm",
@@ -47,11 +47,11 @@ Item = tuple[Tensor, int, int]
 
 
 class PlainWindows(Dataset[Item]):
-    def __init__(self, data: SpeechDataModule, module: EmotionModule) -> None:
+    def __init__(self, data: FoldData, classifier: Classifier) -> None:
         windows, self.size = data.train_windows, data.experiment.windows.size
         self.labels = data.labels[data.train_rows[windows.clip]].tolist()
         self.windows = [
-            module.classifier.normalise(torch.tensor(data.clips.frames[start : start + length]))
+            classifier.normalise(torch.tensor(data.clips.frames[start : start + length]))
             for start, length in zip(windows.start, windows.length, strict=True)
         ]
 
@@ -92,15 +92,16 @@ class Stopwatch(Callback):
         return np.diff(self.marks).tolist()
 
 
-def time_ours(data: SpeechDataModule, hardware: Hardware) -> list[float]:
+def time_ours(data: FoldData, hardware: Hardware, resident: bool) -> list[float]:
     watch = Stopwatch()
     with TemporaryDirectory() as folder:
-        fit(data, hardware, [Checkpoints(Path(folder)), watch])
+        checkpoints = Checkpoints(Path(folder, "checkpoint"), Path(folder, "epochs"))
+        fit(data, hardware, [checkpoints, watch], resident)
     return watch.seconds()
 
 
-def time_plain(data: SpeechDataModule, hardware: Hardware) -> list[float]:
-    ours, watch = EmotionModule(data, data.experiment.model), Stopwatch()
+def time_plain(data: FoldData, hardware: Hardware) -> list[float]:
+    ours, watch = data.new_classifier(data.experiment.model), Stopwatch()
     loader = DataLoader(PlainWindows(data, ours), data.experiment.trainer.batch_size, shuffle=True)
     Trainer(
         accelerator=hardware.accelerator,
@@ -111,20 +112,21 @@ def time_plain(data: SpeechDataModule, hardware: Hardware) -> list[float]:
         enable_checkpointing=False,
         enable_model_summary=False,
         enable_progress_bar=False,
-    ).fit(PlainModule(ours.classifier.network), loader)
+    ).fit(PlainModule(ours.network), loader)
     return watch.seconds()
 
 
-def contenders(data: SpeechDataModule, hardware: Hardware) -> dict[str, Callable[[], list[float]]]:
+def contenders(data: FoldData, hardware: Hardware) -> dict[str, Callable[[], list[float]]]:
     mixed = hardware.precision if hardware.precision != "32-true" else "bf16-mixed"
     can_mix = hardware.accelerator != "cpu" or cpu_has_bf16()
+    resident = frames_stay_on_gpu(data, hardware)
     timers = {"plain": partial(time_plain, data, hardware)}
     for precision in ["32-true", mixed] if can_mix else ["32-true"]:
-        timers[precision] = partial(time_ours, data, replace(hardware, precision=precision))
-    if data.resident:
-        streamed = copy(data)
-        streamed.resident = False
-        timers["without CUDA graphs"] = partial(time_ours, streamed, hardware)
+        timers[precision] = partial(
+            time_ours, data, replace(hardware, precision=precision), resident
+        )
+    if resident:
+        timers["without CUDA graphs"] = partial(time_ours, data, hardware, False)
     return timers
 
 
@@ -138,7 +140,7 @@ def main(corpus: str, short: bool, *experiments: str) -> None:
         experiment = load_experiment(name, [f"trainer.max_epochs={EPOCHS}"]).with_data(corpus)
         plan, none = planner.plan(experiment), np.arange(0)
         everything = Fold("all", np.arange(0, len(plan.manifest), every), none, none)
-        data = SpeechDataModule(experiment, plan.manifest, plan.clips, everything)
+        data = FoldData(plan, everything)
         hardware = choose_hardware(experiment)
         timers = contenders(data, hardware)
         times: dict[str, list[float]] = {key: [] for key in timers}

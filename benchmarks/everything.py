@@ -13,7 +13,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -28,18 +28,18 @@ import affect
 from affect.data.loading import DataConfig, read_corpus
 from affect.data.splits import SplitConfig
 from affect.features import Pretrained
+from affect.features.base import Extractor, FeatureSet
 from affect.features.devices import encoder_dtype
 from affect.features.extraction import Recordings
 from affect.models.folder import SHIPPED, load_model
 from affect.report.comparison import compare, find_runs
 from affect.report.data_summary import describe_data
 from affect.report.page import write_report
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
+from affect.training.estimators import estimator_for
 from affect.training.experiment import load_experiment
-from affect.training.hardware import choose_hardware
-from affect.training.lightning.data import SpeechDataModule
-from affect.training.lightning.fit import fit
-from affect.workflows.jobs.run import Planner
+from affect.training.fold import FoldData
+from affect.training.plan import Plan, Planner
 
 ROOT = Path(__file__).parents[1]
 SMALL = 50
@@ -73,6 +73,12 @@ def timed(work: Callable[..., object], *arguments: object) -> Callable[[], float
     return cache(measure)
 
 
+@lru_cache(maxsize=1)
+def built(features: FeatureSet) -> Extractor:
+    """Its weights are loaded once, as the baseline's are."""
+    return features.build()
+
+
 @cache
 def padded(features: Pretrained) -> float:
     return padded_seconds_per_clip(features, [np.zeros(40000, np.float32)])
@@ -87,7 +93,7 @@ def data_cases(corpus: str, clips: int) -> Iterator[Case]:
     read = partial(read_corpus, DataConfig(str(data)))
 
     def check() -> None:
-        describe_data(read(), SplitConfig())
+        describe_data(DataConfig(str(data)), SplitConfig())
 
     loop = timed(baselines.check, paths)
     yield Case("check", check, ["check", data], "a soundfile loop", loop, cold=True)
@@ -118,7 +124,7 @@ def data_cases(corpus: str, clips: int) -> Iterator[Case]:
         experiment, *overrides = words.split()
         features = load_experiment(experiment, overrides).features
         command = ["train", experiment, "--data", data, *overrides, *ONE_FIT]
-        extract = partial(lambda f: Recordings(read()).features(f), features)
+        extract = partial(lambda f: Recordings(read()).features(f, extractor=built(f)), features)
         theirs = theirs or partial(lambda f: clips * padded(f), features)
         for cold in (True, False):
             yield Case(
@@ -126,18 +132,18 @@ def data_cases(corpus: str, clips: int) -> Iterator[Case]:
             )
 
     @cache
-    def head() -> tuple[SpeechDataModule, Callable[[], float]]:
+    def head() -> tuple[Plan, Callable[[], float]]:
         plan = Planner().plan(load_experiment("whisper").with_data(data))
-        module = SpeechDataModule(plan.experiment, plan.manifest, plan.clips, plan.split.folds[0])
-        return module, timed(baselines.kernel_ridge, plan)
+        return plan, timed(baselines.kernel_ridge, plan)
 
     def solve() -> None:
-        fit(head()[0], choose_hardware(head()[0].experiment))
+        plan = head()[0]
+        estimator_for(plan.experiment).fit(FoldData(plan, plan.split.folds[0]), Path())
 
     yield Case("ridge head", solve, [], "scikit-learn", lambda: head()[1]())
 
     @cache
-    def runs() -> list[Result]:
+    def runs() -> list[RunFolder]:
         folds = [*ONE_FIT, "split.kind=speaker", "split.folds=2"]
         return [affect.train("lstm", data, f"{clips}-{n}", [*folds, f"seed={n}"]) for n in (0, 1)]
 

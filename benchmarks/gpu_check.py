@@ -30,7 +30,8 @@ def make_corpus(folder: Path, short: bool) -> Path:
 
 def arguments_of(step: str, corpus: Path, short: bool) -> list[str]:
     if step == "tests":
-        return ["-m", "pytest", "-v", "--tb=short", "-p", "no:cacheprovider", "tests/test_gpu.py"]
+        options = ["-v", "--tb=short", "-p", "no:cacheprovider"]
+        return ["-m", "pytest", *options, "tests/training/test_gpu.py"]
     return [f"benchmarks/{step}.py", str(corpus), *["--short"] * short]
 
 

@@ -67,7 +67,7 @@ def extraction(corpus: str, python: str) -> None:
 
 
 def whole_runs(corpus: str, python: str) -> None:
-    Pretrained(encoder="openai/whisper-base").prepare()
+    Pretrained(encoder="openai/whisper-base").build()
     rows = [["experiment", "UAR", "s", "nkululeko UAR", "s", "faster"]]
     for experiment, features in PAIRS.items():
         with TemporaryDirectory() as one, TemporaryDirectory() as other:

@@ -11,22 +11,20 @@ from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
-import torch
+import pandas as pd
 from fits import fold_jobs
 from measure import command_line, print_row
 
-from affect.scoring.metrics import score
 from affect.text.columns import percent
-from affect.workflows.jobs.job import Job, run_job
+from affect.workflows.jobs.job import Job
 
 
 def cross_validate(jobs: Sequence[Job]) -> tuple[float, float]:
     """The last epoch's mean training loss, and the pooled UAR."""
     for job in jobs:
-        run_job(job, threads=1)
-    probabilities = torch.cat([job.probabilities("test") for job in jobs])
-    labels = torch.cat([torch.from_numpy(job.data.labels[job.data.fold.test]) for job in jobs])
-    return mean(job.history()[-1]["train_loss"] for job in jobs), score(probabilities, labels).uar
+        job.run(threads=1)
+    scores = jobs[0].plan.target.score(pd.concat([job.utterances("test") for job in jobs]))
+    return mean(job.history()[-1]["train_loss"] for job in jobs), scores["uar"]
 
 
 def main(corpus: str, short: bool, *overrides: str) -> None:
@@ -39,7 +37,7 @@ def main(corpus: str, short: bool, *overrides: str) -> None:
             runs = fold_jobs(name, corpus, chosen, range(seeds), Path(folder))
             for seed, jobs in enumerate(runs):
                 loss, uar = cross_validate(jobs)
-                print_row(name, jobs[0].summary()["trained_in"], seed, f"{loss:.3f}", percent(uar))
+                print_row(name, jobs[0].fitting()["trained_in"], seed, f"{loss:.3f}", percent(uar))
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def main(corpus: str, short: bool, *overrides: str) -> None:
                 if error:
                     raise error
                 ends.append(time.perf_counter() - started)
-            times = (ends[-1], ends[0], median(job.summary()["seconds"] for job in jobs))
+            times = (ends[-1], ends[0], median(job.fitting()["seconds"] for job in jobs))
             print_row(workers or "none", len(jobs), *(f"{seconds:.1f}" for seconds in times))
 
 

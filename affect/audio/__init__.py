@@ -9,7 +9,6 @@ from affect.audio.arrays import (
     as_floats,
     checked_rate,
     from_array,
-    segment,
 )
 from affect.audio.channels import SAME_SOUND, mix_down
 from affect.audio.clips import MOST_HOURS, decode
@@ -40,5 +39,4 @@ __all__ = [
     "open_audio",
     "read_blocks",
     "resample",
-    "segment",
 ]

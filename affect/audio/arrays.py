@@ -71,10 +71,3 @@ def _checked(samples: Samples, source: str) -> Samples:
     if peak > LOUDEST:
         raise AffectError(f"{source}: float audio runs from -1 to 1, and this reaches {peak:.3g}")
     return samples
-
-
-def segment(recording: Clip, start: float | None, end: float | None) -> Clip:
-    """In seconds. None or NaN stands for the recording's own start or end."""
-    samples, rate = recording
-    first, last = (round(rate * time) if time and time > 0 else None for time in (start, end))
-    return samples[first:last], rate

@@ -15,9 +15,11 @@ from affect.audio import read_blocks
 from affect.audio.files import audio_files
 from affect.config import require
 from affect.errors import AffectError
+from affect.inference.prediction import SPAN_COLUMNS, Prediction
 from affect.inference.predictor import Predictor
 from affect.inference.timeline.overwriting import require_replaceable
-from affect.inference.timeline.rows import SPAN_COLUMNS, Stretch, Timeline
+from affect.inference.timeline.rows import Timeline
+from affect.scoring.targets import Target
 from affect.text.columns import align
 from affect.text.csv_output import write_csv
 
@@ -69,7 +71,7 @@ def print_timelines(
     errors: list[AffectError] = []
     timelines: list[Timeline] = []
 
-    def rows() -> Iterator[Stretch]:
+    def rows() -> Iterator[Prediction]:
         for file in files:
             try:
                 if file == STANDARD_INPUT:
@@ -92,7 +94,7 @@ def print_timelines(
     return not errors
 
 
-def _live_rows(predictor: Predictor, timelines: list[Timeline]) -> Iterator[Stretch]:
+def _live_rows(predictor: Predictor, timelines: list[Timeline]) -> Iterator[Prediction]:
     # Unbuffered, so that a read gives what has come and does not wait for more.
     with (
         open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as pipe,
@@ -136,7 +138,7 @@ def _print(
     live: bool = False,
 ) -> None:
     """CSV and JSON go out a record at a time, and so does a live table."""
-    columns = [*leading, *(f"p_{name}" for name in classes)]
+    columns = [*leading, *Target(tuple(classes)).columns]
     records = _flushing(records) if live else records
     if style == "csv":
         write_csv(sys.stdout, columns, records)

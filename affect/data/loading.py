@@ -3,11 +3,11 @@
 import logging
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from affect.config import require
+from affect.config import overridden, require, split_override, typed
 from affect.data.combine import combine, one_spelling, only_classes, renamed
 from affect.data.corpora import compare, crema_d, emodb, folders, iemocap, ravdess
 from affect.data.corpora.files import data_home
@@ -15,6 +15,7 @@ from affect.data.corpora.stand_ins import as_compare, as_iemocap, first_speakers
 from affect.data.manifest import Manifest
 from affect.data.settings import SCOPED, DataConfig, scope_names
 from affect.data.spellings import usual_spellings
+from affect.data.splits import SplitConfig
 from affect.data.tables.table import read_table
 from affect.errors import AffectError, listing, suggestion
 
@@ -40,6 +41,19 @@ _WHERE_TO_GET = {
     "compare": f"ComParE is licensed by its organisers at compare.openaudio.eu. {_OR_STAND_IN}",
     **{name: f"Get it with: affect download {name}" for name in ("emodb", "crema-d", "ravdess")},
 }
+
+
+def data_settings(
+    paths: Sequence[str], overrides: Iterable[str], sections: Sequence[str]
+) -> tuple[DataConfig, SplitConfig]:
+    """For a command that reads data and trains nothing, so that only `sections` apply."""
+    overrides = list(overrides)
+    for key, _ in map(split_override, overrides):
+        allowed = " and ".join(f"{section}.*" for section in sections)
+        require(key.partition(".")[0] in sections, f"'{key}' has no effect here, only {allowed} do")
+    tree = overridden({"data": {}, "split": {}}, overrides)
+    data = typed(DataConfig, tree["data"], "data").with_paths(*paths)
+    return data, typed(SplitConfig, tree["split"], "split")
 
 
 def locate(path: str | None) -> Path:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from affect.audio.segment import Segment
 from affect.errors import AffectError, listing
 
 VOTES = "votes_"
@@ -51,6 +53,12 @@ class Manifest:
 
     def column(self, name: str) -> NDArray[Any]:
         return self.table[name].to_numpy()
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        """Each row's audio, under the name of its file as given."""
+        rows = self.table[["file", "channel", "start", "end"]].to_dict("records")
+        return list(map(Segment.of_row, rows))
 
     @property
     def slices(self) -> list[str]:

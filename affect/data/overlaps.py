@@ -3,14 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from affect.audio.landmarks import LANDMARK_BYTES
 from affect.data.manifest import Manifest
-from affect.models.fingerprints import Fingerprint
 
 # Of the shorter clip. Neighbours that only share a margin are not the same audio.
 _SHARE_OF_SPAN = 0.2
@@ -19,6 +18,23 @@ _NEW_LANDMARKS = 2
 # A sound in more clips than this is a jingle or a beep, and not an utterance.
 _MOST_CLIPS_PER_LANDMARK = 8
 _ALL_CHANNELS = -1
+
+
+class Fingerprint(NamedTuple):
+    """What one utterance is known by."""
+
+    # Of the file's bytes, the channel and the span.
+    clip: str
+    # Of the file's bytes alone.
+    recording: str
+    # Empty if unknown.
+    speaker: str
+    # End to end, which takes the least memory.
+    packed_landmarks: bytes
+
+    @property
+    def landmarks(self) -> list[str]:
+        return self.packed_landmarks.hex(" ", LANDMARK_BYTES).split()
 
 
 def overlapping_spans(

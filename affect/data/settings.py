@@ -43,6 +43,15 @@ class DataConfig:
                 _pairs(key, value)
 
     @property
+    def compare_rules(self) -> bool:
+        """Whether the split and balancing of Gorrostieta et al. apply."""
+        return self.module == "compare"
+
+    def with_paths(self, path: str | Path, *more: str | Path) -> "DataConfig":
+        """Further corpora stay as they are unless `more` names some."""
+        return replace(self, path=str(path), more=os.pathsep.join(map(str, more)) or self.more)
+
+    @property
     def paths(self) -> list[str | None]:
         return [self.path, *filter(None, (self.more or "").split(os.pathsep))]
 

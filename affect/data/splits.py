@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 _DEFAULT_FOLDS = 5
 # The spread of the factor that a split seed puts on each speaker's size, in natural log units.
 _SHUFFLE = 0.5
+_CHOSEN_ON_DEVEL = (
+    "the development part, on which any epoch or penalty was also chosen, so it is optimistic"
+)
 _NO_ROWS: Indices = np.empty(0, dtype=np.int64)
 
 
@@ -67,8 +70,11 @@ class Split:
             yield side
 
 
-def make_split(manifest: Manifest, config: SplitConfig) -> Split:
-    """The data's own split if it has one, else k folds that keep each speaker and group whole."""
+def make_split(manifest: Manifest, config: SplitConfig, compare_rules: bool = False) -> Split:
+    """The data's own split if it has one, else k folds that keep each speaker and group whole.
+
+    With `compare_rules`, a development part that is scored also validates, as in Gorrostieta et al.
+    """
     given = next((column for column in ("fold", "split") if manifest.has(column)), None)
     if config.test_speakers:
         split = _by_test_speakers(manifest, config, config.test_speakers)
@@ -78,6 +84,9 @@ def make_split(manifest: Manifest, config: SplitConfig) -> Split:
         for unit in ("speaker", "group"):
             _refuse_shared(manifest, unit, given)
         split = (_by_fold_column if given == "fold" else _by_split_column)(manifest, config)
+        if compare_rules and given == "split" and split.folds[0].name == DEVEL:
+            train, devel = labelled_part(manifest, TRAIN), labelled_part(manifest, DEVEL)
+            split = Split(_CHOSEN_ON_DEVEL, [Fold(DEVEL, train, devel, devel)], None)
         if config.folds not in (None, len(split.folds)):
             log.warning(
                 "The data's own '%s' column replaces split.folds=%d. "
@@ -145,7 +154,7 @@ def _k_fold(manifest: Manifest, config: SplitConfig) -> Split:
         count <= available,
         f"split.folds={count} is more than the {available} {noun}s in {manifest.name}",
     )
-    part = _deal(units[rows], manifest.targets()[rows], count, config.seed)
+    part = _stratify(units[rows], manifest.targets()[rows], count, config.seed)
     tests = {str(number + 1): rows[part == number] for number in range(count)}
     independence = "NOT speaker-independent" if config.kind == "random" else _independence(manifest)
     if count == available:
@@ -229,7 +238,7 @@ def _hold_out(
     if config.validation > 0:
         targets = manifest.targets()[rows]
         count = min(round(1 / config.validation), len(set(units[rows])))
-        part = _deal(units[rows], targets, count)
+        part = _stratify(units[rows], targets, count)
         for chosen in np.roll(np.arange(count), -turn):
             if set(targets[part != chosen]) == set(targets):
                 return rows[part != chosen], rows[part == chosen]
@@ -245,7 +254,7 @@ def inner_parts(manifest: Manifest, rows: Indices, most: int) -> Indices:
         units = _units(manifest, by_speaker, by_group)[rows]
         if len(set(units)) > 1:
             break
-    return _deal(units, manifest.targets()[rows], min(most, len(set(units))))
+    return _stratify(units, manifest.targets()[rows], min(most, len(set(units))))
 
 
 def _units(manifest: Manifest, by_speaker: bool = True, by_group: bool = True) -> Indices:
@@ -273,7 +282,7 @@ def _linked(speakers: Indices, groups: NDArray[Any]) -> Indices:
     return np.asarray(components[speaker], dtype=np.int64)
 
 
-def _deal(units: Indices, targets: Indices, count: int, seed: int = 0) -> Indices:
+def _stratify(units: Indices, targets: Indices, count: int, seed: int = 0) -> Indices:
     """Give each row one of `count` parts: units whole, classes even, and no part empty."""
     member, names = pd.factorize(units, sort=True)
     shares = np.zeros((len(names), targets.max() + 1))

@@ -5,12 +5,12 @@ from affect.features.encoders.pretrained import Pretrained
 from affect.features.mel import Mel
 from affect.features.raw import Raw
 from affect.features.smile import Smile
+from affect.plugins.registry import Registry
 
-FEATURE_SETS: dict[str, type[FeatureSet]] = {
+_BUILT_IN: dict[str, type[FeatureSet]] = {
     "mel": Mel,
-    "is09": Smile,
-    "egemaps": Smile,
-    "compare16": Smile,
+    **dict.fromkeys(["is09", "egemaps", "compare16"], Smile),
     "raw": Raw,
     "pretrained": Pretrained,
 }
+FEATURE_SETS = Registry(FeatureSet, "affect.features", _BUILT_IN)

@@ -1,15 +1,19 @@
-"""What every feature set is: its settings, and samples -> frames."""
+"""A feature set describes frames, and the extractor that it builds computes them."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from affect.audio import Clip, Samples, resample
+from affect.errors import AffectError
+
+if TYPE_CHECKING:
+    from affect.data.manifest import Manifest
 
 Frames = NDArray[np.float32]
 Normalisation = Literal["train", "neutral", "signal", "speaker"]
@@ -17,6 +21,20 @@ Normalisation = Literal["train", "neutral", "signal", "speaker"]
 
 @dataclass(frozen=True)
 class FeatureSet:
+    """The settings under `features.`, as a frozen dataclass. Give your own `width` and `transform`.
+
+    Example:
+        @affect.register
+        @dataclass(frozen=True)
+        class Energy(affect.FeatureSet):
+            kind: str = "energy"
+            width = 1
+
+            def transform(self, samples):
+                padded = torch.nn.functional.pad(samples, (0, 160))
+                return padded.unfold(0, 160, 160).square().mean(1, keepdim=True)
+    """
+
     kind: str
     normalisation: Normalisation = "train"
 
@@ -38,43 +56,85 @@ class FeatureSet:
         raise NotImplementedError
 
     @property
-    def files_per_task(self) -> int:
-        """How many files one thread should take at a time, if they are short."""
-        return 24
-
-    def pinned(self) -> Self:
-        """The same features, with nothing left that could mean something else later."""
-        return self
-
-    def prepare(self) -> None:
-        """Get whatever extraction needs, so that a failure is not blamed on a recording."""
+    def by_speaker(self) -> bool:
+        """Whether each speaker's mean frame is subtracted, so that one clip is not enough."""
+        return self.normalisation == "speaker"
 
     def transform(self, samples: Tensor) -> Tensor:
         """(samples,) -> (frames, width), with at least one frame."""
         raise NotImplementedError
 
+    def build(self) -> "Extractor":
+        """Features with weights load them here, into an extractor of their own."""
+        return Extractor(self)
+
+    def pinned(self, device: str = "auto", precision: str = "auto") -> Self:
+        """With nothing left that could mean something else later. The arguments are defaults."""
+        return self
+
+    def on(self, device: str, precision: str | None) -> Self:
+        """To be computed there. Only features with weights have a choice."""
+        return self
+
+    def caveats(self, manifest: "Manifest") -> list[str]:
+        """What the protocol of a score on this data must add. Data that cannot serve is refused."""
+        if not self.by_speaker:
+            return []
+        manifest.require_speakers("features.normalisation=speaker")
+        return ["with each speaker's mean subtracted"]
+
+    def export_problem(self) -> str:
+        """Why no ONNX graph can compute these, or nothing."""
+        problem = "this model subtracts each speaker's mean, which one waveform cannot give"
+        return problem if self.by_speaker else ""
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that decide the frames. Training-set statistics are applied later."""
+        return asdict(self) | {"normalisation": self.normalisation == "signal"}
+
+
+class Extractor(nn.Module):
+    """Computes a feature set's frames. It owns any weights, their device and their precision."""
+
+    # How many files one thread should take at a time, if they are short.
+    files_per_task = 24
+
+    def __init__(self, features: FeatureSet) -> None:
+        super().__init__()
+        self.features = features
+
+    def forward(self, samples: Tensor) -> Tensor:
+        """(samples,) at the features' rate -> (frames, width), before any normalisation."""
+        return self.features.transform(samples)
+
     def compute_all(self, clips: Iterable[Samples]) -> Iterator[Frames]:
-        return (self.transform(torch.from_numpy(clip.copy())).numpy() for clip in clips)
+        return (self(torch.from_numpy(clip.copy())).detach().numpy() for clip in clips)
 
     def extract_all(self, clips: Iterable[Clip]) -> Iterator[Frames]:
         """The one path from audio to frames, for training and prediction alike."""
-        for frames in self.compute_all(resample(*clip, self.rate) for clip in clips):
-            if self.normalisation == "signal":
-                frames = self.standardise(torch.from_numpy(frames)).numpy()
+        features = self.features
+        for frames in self.compute_all(resample(*clip, features.rate) for clip in clips):
+            if frames.shape[1:] != (features.width,) or not (
+                len(frames) and np.isfinite(frames).all()
+            ):
+                raise AffectError(
+                    f"features.kind={features.kind} must give finite values, in at least one "
+                    f"frame of width {features.width}. It gave the shape {frames.shape}."
+                )
+            frames = self.standardise(torch.from_numpy(frames)).numpy()
             yield np.ascontiguousarray(frames, dtype=np.float32)
 
     def extract(self, samples: Samples, rate: int) -> Frames:
         return next(self.extract_all([(samples, rate)]))
 
     def standardise(self, frames: Tensor) -> Tensor:
-        """Tarantino et al., eq. 4."""
-        mean = frames.double().mean(self.signal_axes, keepdim=True)
-        deviation = (frames - mean).square().mean(self.signal_axes, keepdim=True).sqrt()
+        """Tarantino et al., eq. 4, where the normalisation is by signal."""
+        if self.features.normalisation != "signal":
+            return frames
+        axes = self.features.signal_axes
+        mean = frames.double().mean(axes, keepdim=True)
+        deviation = (frames - mean).square().mean(axes, keepdim=True).sqrt()
         return ((frames - mean) / safe_deviation(mean, deviation)).float()
-
-    def identity(self) -> dict[str, Any]:
-        """The settings that decide the frames. Training-set statistics are applied later."""
-        return asdict(self) | {"normalisation": self.normalisation == "signal"}
 
 
 def safe_deviation(mean: Tensor, deviation: Tensor) -> Tensor:

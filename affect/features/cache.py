@@ -39,7 +39,7 @@ class CachedClips:
 
     file: Path
     width: int
-    # Of each clip's audio.
+    # Each clip's key in the cache.
     keys: list[str]
     offsets: Indices
     lengths: Indices

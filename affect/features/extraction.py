@@ -5,7 +5,7 @@ import math
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import product
 from operator import or_
@@ -14,12 +14,13 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from affect.audio import MOST_HOURS, Clip, Flaw, Samples, decode, open_audio, segment
+from affect.audio import MOST_HOURS, Clip, Flaw, Samples, decode, open_audio
+from affect.audio.segment import Segment
 from affect.audio.sources import OnFlaw
 from affect.config import require
 from affect.data.manifest import Manifest
 from affect.errors import AffectError, listing
-from affect.features.base import FeatureSet, Frames, speaker_mean
+from affect.features.base import Extractor, FeatureSet, Frames, speaker_mean
 from affect.features.cache import CachedClips, FeatureCache
 from affect.features.degrade import degrade, over_the_telephone
 from affect.features.threads import map_on_all_cores, share_out
@@ -50,9 +51,7 @@ class Measure(FeatureSet):
 
 class _Wanted(NamedTuple):
     key: str
-    channel: int | None
-    start: float
-    end: float
+    segment: Segment
     # As recorded, over the telephone, or the number of a degraded copy.
     variant: str
 
@@ -68,15 +67,14 @@ class Recordings:
     def __init__(self, manifest: Manifest, digests: dict[str, str] | None = None) -> None:
         self.manifest = manifest
         self.paths: list[str] = manifest.column("path").tolist()
-        self._channels = list(map(channel_number, manifest.column("channel")))
-        self._spans = manifest.table[["start", "end"]].to_numpy(float).tolist()
         # Path -> why it cannot be used.
         self.problems: dict[str, str] = {}
         # Path -> a hash of its bytes.
         self.digests = digests or {path: self._digest(path) for path in dict.fromkeys(self.paths)}
+        spans = manifest.table[["channel", "start", "end"]].to_numpy(float).tolist()
         self.keys = [
-            _key(self.digests[path], *span, *([] if channel is None else [f"channel {channel}"]))
-            for path, channel, span in zip(self.paths, self._channels, self._spans, strict=True)
+            _key(self.digests[path], *times, *([f"channel {channel:g}"] if channel >= 0 else []))
+            for path, (channel, *times) in zip(self.paths, spans, strict=True)
         ]
 
     def cut_as(self, manifest: Manifest) -> "Recordings":
@@ -84,21 +82,34 @@ class Recordings:
         return self if manifest is self.manifest else Recordings(manifest, self.digests)
 
     def features(
-        self, features: FeatureSet, copies: int = 0, telephone: bool = False
+        self,
+        features: FeatureSet,
+        copies: int = 0,
+        telephone: bool = False,
+        extractor: Extractor | None = None,
     ) -> CachedClips:
-        """The frames of every clip and its degraded copies, extracting what the cache lacks."""
+        """The frames of every clip and its degraded copies.
+
+        What the cache lacks is extracted by `extractor`, or by one that is built for that.
+        """
         variants = [_TELEPHONE if telephone else _AS_RECORDED, *map(str, range(copies))]
-        cache, compute = FeatureCache(features), partial(self._extract, features)
-        keys = self._fill(cache, features, compute, range(len(self.paths)), variants)
+        cache = FeatureCache(features)
+        keys, work = self._missing(cache, range(len(self.paths)), variants)
+        if work:
+            extractor = extractor or features.build()
+            files_per_task = -(-extractor.files_per_task // len(variants))
+            _fill(cache, work, partial(self._extract, extractor), files_per_task, features.kind)
         self.raise_problems()
-        if features.normalisation == "speaker":
+        if features.by_speaker:
             keys = self._without_speaker_means(cache, cache.locate(keys))
-        return replace(cache.locate(keys), keys=self.keys)
+        return cache.locate(keys)
 
     def measure(self, measure: Measure, rows: Sequence[int]) -> CachedClips:
         """For those of `rows` that are `readable` afterwards. The rest go into `problems`."""
-        cache, compute = FeatureCache(measure), partial(self._measure, measure)
-        self._fill(cache, measure, compute, rows, [_AS_RECORDED])
+        cache = FeatureCache(measure)
+        if work := self._missing(cache, rows, [_AS_RECORDED])[1]:
+            compute = partial(self._measure, measure)
+            _fill(cache, work, compute, Extractor.files_per_task, measure.kind)
         return cache.locate([self.keys[row] for row in self.readable(rows)])
 
     def readable(self, rows: Iterable[int]) -> list[int]:
@@ -117,32 +128,21 @@ class Recordings:
             self.problems[path] = f"{path}: {getattr(error, 'strerror', error)}"
             return ""
 
-    def _fill(
-        self,
-        cache: FeatureCache,
-        features: FeatureSet,
-        compute: _Compute,
-        rows: Sequence[int],
-        variants: list[str],
-    ) -> list[str]:
+    def _missing(
+        self, cache: FeatureCache, rows: Sequence[int], variants: list[str]
+    ) -> tuple[list[str], _Work]:
+        """The key of each variant of each row, and those that the cache lacks, by file."""
         keys = [
             _key(self.keys[row], variant) if variant else self.keys[row]
             for variant, row in product(variants, rows)
         ]
-        cached, wanted = cache.intact(keys), defaultdict(list)
+        cached, work = cache.intact(keys), defaultdict(list)
         for key, (variant, row) in zip(keys, product(variants, rows), strict=True):
             if key not in cached and self.paths[row] not in self.problems:
-                channel, (start, end) = self._channels[row], self._spans[row]
-                wanted[self.paths[row]].append(_Wanted(key, channel, start, end, variant))
-        if wanted:
-            features.prepare()
-            shares = share_out(list(wanted), -(-features.files_per_task // len(variants)))
-            tasks = ({path: wanted[path] for path in files} for files in shares)
-            clips, total = map_on_all_cores(compute, tasks), sum(map(len, wanted.values()))
-            _store(cache, tqdm(clips, f"{features.kind} features", total, unit="clip", delay=0.5))
-        return keys
+                work[self.paths[row]].append(_Wanted(key, self.manifest.segments[row], variant))
+        return keys, work
 
-    def _extract(self, features: FeatureSet, work: _Work) -> Iterator[tuple[str, Frames]]:
+    def _extract(self, extractor: Extractor, work: _Work) -> Iterator[tuple[str, Frames]]:
         keys: deque[str] = deque()
 
         def clips() -> Iterator[Clip]:
@@ -150,7 +150,7 @@ class Recordings:
                 keys.append(wanted.key)
                 yield _vary(clip, wanted)
 
-        return ((keys.popleft(), frames) for frames in features.extract_all(clips()))
+        return ((keys.popleft(), frames) for frames in extractor.extract_all(clips()))
 
     def _measure(self, measure: Measure, work: _Work) -> Iterator[tuple[str, Frames]]:
         for wanted, clip, flaws in self._read(work, _decode_unmixed):
@@ -160,13 +160,13 @@ class Recordings:
         """Each channel of a file is decoded once, however many clips it holds."""
         for path, wanted in work.items():
             try:
-                for channel in dict.fromkeys(one.channel for one in wanted):
+                for channel in dict.fromkeys(one.segment.channel for one in wanted):
                     flaws = {Flaw(0)}
                     recording = read(path, channel, flaws.add)
                     # Or its frames would be stored under the key of what it held before.
                     require(self._digest(path) == self.digests[path], f"{path}: changed just now")
-                    for one in (one for one in wanted if one.channel == channel):
-                        yield one, _cut(path, recording, one), reduce(or_, flaws)
+                    for one in (one for one in wanted if one.segment.channel == channel):
+                        yield one, _cut(path, recording, one.segment), reduce(or_, flaws)
             except AffectError as error:
                 self.problems[path] = str(error)
 
@@ -188,9 +188,10 @@ def _key(*parts: object) -> str:
     return hashlib.sha256(" ".join(map(str, parts)).encode()).hexdigest()[:32]
 
 
-def channel_number(cell: float | None) -> int | None:
-    """A table's channel as `decode` takes it."""
-    return None if cell is None or math.isnan(cell) else int(cell)
+def _fill(cache: FeatureCache, work: _Work, compute: _Compute, per_task: int, kind: str) -> None:
+    tasks = ({path: work[path] for path in files} for files in share_out(list(work), per_task))
+    clips, total = map_on_all_cores(compute, tasks), sum(map(len, work.values()))
+    _store(cache, tqdm(clips, f"{kind} features", total, unit="clip", delay=0.5))
 
 
 def _decode_unmixed(path: str, channel: int | None, on_flaw: OnFlaw) -> Clip:
@@ -202,11 +203,13 @@ def _decode_unmixed(path: str, channel: int | None, on_flaw: OnFlaw) -> Clip:
     return np.concatenate([block for block, _ in blocks]), blocks[0][1]
 
 
-def _cut(path: str, recording: Clip, wanted: _Wanted) -> Clip:
-    seconds, clip = len(recording[0]) / recording[1], segment(recording, wanted.start, wanted.end)
-    if not len(clip[0]) or wanted.end > seconds + _END_SLACK_SECONDS:
-        start, end = np.nan_to_num(wanted.start), np.nan_to_num(wanted.end, nan=seconds)
-        raise AffectError(f"{path}: lasts {seconds:.2f} s and has no {start:g} to {end:g} s")
+def _cut(path: str, recording: Clip, segment: Segment) -> Clip:
+    seconds, clip = len(recording[0]) / recording[1], segment.cut(recording)
+    end = seconds if segment.end == math.inf else segment.end
+    if not len(clip[0]) or end > seconds + _END_SLACK_SECONDS:
+        raise AffectError(
+            f"{path}: lasts {seconds:.2f} s and has no {segment.start:g} to {end:g} s"
+        )
     return clip
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from affect.config import require
-from affect.features.base import FeatureSet
+from affect.features.base import Extractor, FeatureSet
 from affect.features.torchaudio_import import load_torchaudio
 
 MAGNITUDE_FLOOR = 1e-8
@@ -60,9 +60,10 @@ class Mel(FeatureSet):
     def _window(self) -> Tensor:
         return torch.hamming_window(self._frame)
 
-    def prepare(self) -> None:
+    def build(self) -> Extractor:
         # An export must find it as a constant: ONNX's own Hamming window has other coefficients.
         _ = self._window
+        return super().build()
 
     def transform(self, samples: Tensor) -> Tensor:
         frame, hop = self._frame, self.sample_rate * self.hop_ms // 1000

@@ -2,17 +2,17 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from affect.audio import Samples
 from affect.config import require
-from affect.features.base import FeatureSet, Frames
+from affect.features.base import FeatureSet
 
 _SETS = {"is09": "IS09", "egemaps": "eGeMAPSv02", "compare16": "ComParE_2016"}
 # openSMILE's output levels, joined side by side, and the width that they add up to.
@@ -52,16 +52,20 @@ class Smile(FeatureSet):
     def width(self) -> int:
         return _LEVELS[self.kind, self.level][1]
 
-    def compute_all(self, clips: Iterable[Samples]) -> Iterator[Frames]:
-        return map(self._compute, clips)
+    def export_problem(self) -> str:
+        return (
+            f"this model's {self.kind} features come from openSMILE, a C++ program that no ONNX "
+            "graph can hold. Export a model on mel, raw or Whisper features."
+        )
 
-    def _compute(self, samples: Samples) -> Frames:
+    def transform(self, samples: Tensor) -> Tensor:
         # openSMILE casts to int16 without clipping, so +1.0 would wrap round to -32768.
-        signal = np.pad(samples.clip(-1, 32767 / 32768), (0, max(_SHORTEST - len(samples), 0)))
+        clipped = samples.numpy().clip(-1, 32767 / 32768)
+        signal = np.pad(clipped, (0, max(_SHORTEST - len(samples), 0)))
         levels, _ = _LEVELS[self.kind, self.level]
         extractors = [_extractor(self.kind, level, self.level != "clip") for level in levels]
         parts = [extract(signal, self.rate)[0].T for extract in extractors]
-        return np.hstack([part[: len(parts[0])] for part in parts])
+        return torch.from_numpy(np.hstack([part[: len(parts[0])] for part in parts]))
 
 
 def _native_bytes(text: str, _encoding: str) -> bytes:

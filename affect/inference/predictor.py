@@ -3,65 +3,55 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import replace
 from functools import partial
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import islice, tee
+from typing import Any
 
 import numpy as np
 
 from affect.audio import SILENT_RANGE, Audio, AudioLike, Clip, decode, open_audio
+from affect.audio.segment import AudioSegment, Segment
 from affect.audio.speech.detector import has_speech
-from affect.audio.speech.finder import Speech, SpeechFinder
+from affect.audio.speech.finder import SpeechFinder
 from affect.audio.speech.utterances import whole_or_speech
 from affect.config import require
 from affect.errors import AffectError
 from affect.features.base import Frames, speaker_mean
 from affect.features.threads import map_on_all_cores, share_out
+from affect.inference.prediction import Prediction
 from affect.inference.speakers import Speakers
-from affect.inference.timeline.rows import Stretch, Timeline
+from affect.inference.timeline.rows import Timeline
 from affect.inference.timeline.stream import Stream
 from affect.models.classifier import Classifier
 
 File = str | os.PathLike[str]
 
-_FILES_PER_GROUP, _STRETCHES_PER_TASK = 1024, 12
-_SEGMENTS_AT_ONCE = 256
-
-
-class _Segment(NamedTuple):
-    """What the model hears at once: a whole recording, or a stretch of one channel's speech."""
-
-    clip: Clip
-    channel: int | None
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """`prediction` and the probabilities are None for a recording that holds no speech."""
-
-    file: str | None
-    prediction: str | None
-    probabilities: dict[str, float | None]
-
-    def record(self) -> dict[str, Any]:
-        """The row that `affect predict` prints."""
-        columns = {f"p_{name}": value for name, value in self.probabilities.items()}
-        return {"file": self.file, "prediction": self.prediction, **columns}
+_FILES_PER_GROUP, _SEGMENTS_PER_TASK, _SEGMENTS_AT_ONCE = 1024, 12, 256
 
 
 class Predictor:
-    def __init__(self, classifier: Classifier, speakers: Speakers | None = None) -> None:
-        self._classifier, self._features = classifier, classifier.spec.features
-        self._speakers = speakers or Speakers({})
-        self._features.prepare()
+    """A saved model, ready to use. `affect.load` gives one."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier, self._spec = classifier, classifier.spec
+        self._extractor, self._speakers = self._spec.features.build(), Speakers({})
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self._classifier.spec.classes
+        return self._spec.classes
 
     def predict(self, audio: AudioLike, sample_rate: int | None = None) -> Prediction:
-        """The emotion in a file, its bytes or file object, or samples at `sample_rate`."""
+        """The emotion in one recording.
+
+        Args:
+            audio: a path, an audio file's bytes, a binary file object, or an array or tensor.
+            sample_rate: in Hz, for an array or tensor.
+
+        Example:
+            print(model.predict("call.wav").probabilities)
+        """
         self._require_speaker()
         (outcome,) = self._predict_some([open_audio(audio, sample_rate)])
         if isinstance(outcome, AffectError):
@@ -69,148 +59,202 @@ class Predictor:
         return outcome
 
     def predict_files(self, files: Iterable[File]) -> Iterator[Prediction | AffectError]:
-        """Many files, batched and in order. An unreadable one gives its error in its place."""
+        """Many files, batched and in order. An unreadable one gives its error in its place.
+
+        Args:
+            files: paths.
+
+        Example:
+            answers = list(model.predict_files(Path("audio").glob("*.wav")))
+        """
         self._require_speaker()
         names = _paths(files, "predict_files")
         while group := list(islice(names, _FILES_PER_GROUP)):
-            shares = share_out(group, self._features.files_per_task)
+            shares = share_out(group, self._extractor.files_per_task)
             tasks = ([open_audio(file) for file in share] for share in shares)
             # Finished first, so that the caller's own code never runs with torch on one thread.
             yield from list(map_on_all_cores(self._predict_some, tasks))
 
     def timeline(self, audio: AudioLike, sample_rate: int | None = None) -> Timeline:
-        """A row for each stretch of speech on each channel. A file is read a block at a time."""
+        """A row for each segment of speech on each channel. A file is read a block at a time.
+
+        Args:
+            audio, sample_rate: as for `predict`.
+
+        Example:
+            for row in model.timeline("call.wav").rows:
+                print(row.channel, row.start, row.end, row.prediction)
+        """
         self._require_speaker()
         opened = open_audio(audio, sample_rate)
         finder, found = SpeechFinder.over(opened.blocks())
         found = self._speakers.known_parties(found, opened.name, set())
-        tasks = iter(lambda: list(islice(found, _STRETCHES_PER_TASK)), [])
-        rows = list(map_on_all_cores(partial(self._stretches, opened.file), tasks))
+        tasks = iter(lambda: list(islice(found, _SEGMENTS_PER_TASK)), [])
+        rows = list(map_on_all_cores(partial(self._rows, opened.file), tasks))
         return Timeline(opened.file, finder.seconds, self.classes, rows)
 
     def stream(self, sample_rate: int, channels: int = 1) -> Stream:
-        """A timeline of audio that is still coming in."""
-        self._require_speaker()
-        parties: set[int] = set()
+        """A timeline of audio that is still coming in.
 
-        def label(found: list[Speech]) -> list[Stretch]:
-            known = self._speakers.known_parties(found, "the stream", parties)
-            return self._stretches(None, list(known))
+        Args:
+            sample_rate, channels: of the chunks that it will be fed.
+
+        Example:
+            stream = model.stream(8000)
+            rows = stream.feed(chunk) + stream.close()
+        """
+        self._require_speaker()
+        parties: set[int | None] = set()
+
+        def label(found: list[AudioSegment]) -> list[Prediction]:
+            return self._rows(
+                None, list(self._speakers.known_parties(found, "the stream", parties))
+            )
 
         return Stream(label, sample_rate, channels)
 
-    def for_speaker(self, files: Iterable[File], channel: int | None = None) -> "Predictor":
-        """For a model that subtracts each speaker's mean: the mean of these recordings.
+    def embed(self, audio: Any, sample_rate: int | None = None) -> Frames:
+        """What the model's output layers take: a vector for one recording, or a row for each.
 
-        For a call, call it once for each party, with the `channel` that they are on.
+        Files go through the feature cache. A recording without speech is embedded whole.
+
+        Args:
+            audio: a recording as for `predict`, a list of paths, or a table as a path or a
+                DataFrame. A table has `file`, and perhaps `channel`, `start` and `end`.
+            sample_rate: in Hz, for an array or tensor.
+
+        Example:
+            vectors = model.embed("calls.csv")
         """
-        require(
-            self._features.normalisation == "speaker", "this model needs no speaker's recordings"
-        )
+        # Imported only now, as prediction needs no pandas.
+        from affect.inference.embedding import embed_clips, is_table, listed_clips
+
+        one_path = isinstance(audio, str | os.PathLike)
+        if one_path or (sample_rate is None and _is_listing(audio)):
+            clips = audio if hasattr(audio, "columns") else _paths(audio, "embed")
+            rows = embed_clips(self._classifier, self._extractor, listed_clips(clips))
+            return rows[0] if one_path and not is_table(audio) else rows
+        self._require_speaker()
+        opened = open_audio(audio, sample_rate)
+        segments = list(self._segments(opened)) or [AudioSegment(clip=decode(opened))]
+        rows = self._classifier.embeddings(*self._frames(segments))
+        return np.average(rows, axis=0, weights=[len(one.clip[0]) for one in segments]).astype("f4")
+
+    def for_speaker(self, files: Iterable[File], channel: int | None = None) -> "Predictor":
+        """For a model that subtracts each speaker's mean: a copy that knows one more speaker.
+
+        Args:
+            files: recordings of that voice alone, in several moods.
+            channel: the channel that they are on. Leave it out where there is only one party.
+
+        Example:
+            model.for_speaker(agent_files, 0).for_speaker(caller_files, 1).timeline("call.wav")
+        """
+        require(self._spec.features.by_speaker, "this model needs no speaker's recordings")
         require(
             channel not in self._speakers.means,
             "this party already has a speaker: give each speaker a channel of their own",
         )
-        frames: list[Frames] = []
+        known, frames = copy(self), list[Frames]()
+        known._speakers = Speakers({})
         for file in _paths(files, "for_speaker"):
-            segments = list(self._segments(open_audio(file), Speakers({})))
+            segments = list(known._segments(open_audio(file)))
             require(
                 len({segment.channel for segment in segments}) <= 1,
                 f"{file} has two parties, and a speaker's recordings must hold that voice alone",
             )
-            frames += self._features.extract_all(segment.clip for segment in segments)
+            frames += self._extractor.extract_all(segment.clip for segment in segments)
         require(
             len(frames) >= 2, "a speaker's mean needs at least two recordings, in several moods"
         )
-        means = self._speakers.means | {channel: speaker_mean(frames)}
-        return Predictor(self._classifier, Speakers(means))
+        known._speakers = Speakers(self._speakers.means | {channel: speaker_mean(frames)})
+        return known
 
     def _require_speaker(self) -> None:
         require(
-            self._features.normalisation != "speaker" or bool(self._speakers.means),
+            not self._spec.features.by_speaker or bool(self._speakers.means),
             "this model subtracts each speaker's mean, so it needs recordings of the same voice in "
             "several moods: pass their folder with --speaker, or call for_speaker(files)",
         )
 
-    def _segments(self, audio: Audio, speakers: Speakers) -> Iterator[_Segment]:
+    def _segments(self, audio: Audio) -> Iterator[AudioSegment]:
         """What answers for a recording. There is none where it holds no speech."""
-        spec = self._classifier.spec
-        if speakers.by_channel:
-            heard: Clip | Iterator[Speech] = SpeechFinder.over(audio.blocks())[1]
+        found: Iterable[AudioSegment]
+        if self._speakers.by_channel:
+            found = SpeechFinder.over(audio.blocks())[1]
+        elif self._spec.speech_only:
+            found = whole_or_speech(audio.blocks())
         else:
-            heard = whole_or_speech(audio.blocks()) if spec.hears_speech_only else decode(audio)
-        if not isinstance(heard, tuple):
-            for speech in speakers.known_parties(heard, audio.name, set()):
-                yield _Segment((speech.samples, speech.rate), speech.channel)
-        elif np.ptp(heard[0]) >= SILENT_RANGE and (not spec.needs_speech or has_speech(*heard)):
-            yield _Segment(heard, None)
+            found = [AudioSegment(clip=decode(audio))]
+        for segment in self._speakers.known_parties(found, audio.name, set()):
+            if segment.channel is not None or self._can_label(segment.clip):
+                yield segment
+
+    def _can_label(self, whole: Clip) -> bool:
+        audible = np.ptp(whole[0]) >= SILENT_RANGE
+        return bool(audible) and (not self._spec.needs_speech or has_speech(*whole))
 
     def _predict_some(self, recordings: Sequence[Audio]) -> list[Prediction | AffectError]:
         """A recording's probabilities are the mean of its segments', weighted by their length."""
         errors: dict[int, AffectError] = {}
-        owners: list[tuple[int, int]] = []  # for each segment: its recording and its length
+        lengths: list[int] = []
+        own = defaultdict(list)  # a recording's number -> those of its segments
 
-        def segments() -> Iterator[_Segment]:
-            for index, audio in enumerate(recordings):
+        def segments() -> Iterator[AudioSegment]:
+            for number, audio in enumerate(recordings):
                 try:
-                    for segment in self._segments(audio, self._speakers):
-                        owners.append((index, len(segment.clip[0])))
+                    for segment in self._segments(audio):
+                        own[number].append(len(lengths))
+                        lengths.append(len(segment.clip[0]))
                         yield segment
                 except AffectError as error:
-                    errors[index] = error
+                    errors[number] = error
 
         found, rows = segments(), list[list[float]]()
         while some := self._probabilities(islice(found, _SEGMENTS_AT_ONCE)):
             rows += some
-        answers = defaultdict(list)
-        for (index, length), row in zip(owners, rows, strict=True):
-            answers[index].append((row, length))
+        means = {
+            number: np.average([rows[n] for n in each], 0, [lengths[n] for n in each]).tolist()
+            for number, each in own.items()
+        }
         return [
-            errors.get(index) or self._prediction(audio.file, answers[index])
-            for index, audio in enumerate(recordings)
+            errors.get(number)
+            or Prediction.of(Segment(audio.file), self.classes, means.get(number))
+            for number, audio in enumerate(recordings)
         ]
 
-    def _prediction(self, file: str | None, answers: list[tuple[list[float], int]]) -> Prediction:
-        if not answers:
-            return Prediction(file, None, dict.fromkeys(self.classes))
-        rows, lengths = zip(*answers, strict=True)
-        given = self._by_class(np.average(rows, axis=0, weights=lengths).tolist())
-        return Prediction(file, _best(given), {**given})
-
-    def _stretches(self, file: str | None, found: Sequence[Speech]) -> list[Stretch]:
-        rows = self._probabilities(_Segment((s.samples, s.rate), s.channel) for s in found)
+    def _rows(self, file: str | None, found: Sequence[AudioSegment]) -> list[Prediction]:
         return [
-            Stretch(file, speech.channel, speech.start, speech.end, _best(given), given)
-            for speech, given in zip(found, map(self._by_class, rows), strict=True)
+            Prediction.of(replace(segment, file=file), self.classes, row)
+            for segment, row in zip(found, self._probabilities(found), strict=True)
         ]
 
-    def _probabilities(self, segments: Iterable[_Segment]) -> list[list[float]]:
-        channels: list[int | None] = []
+    def _probabilities(self, segments: Iterable[AudioSegment]) -> list[list[float]]:
+        frames, offsets, lengths = self._frames(segments)
+        return (
+            self._classifier.probabilities(frames, offsets, lengths).tolist() if len(frames) else []
+        )
 
-        def clips() -> Iterator[Clip]:
-            for segment in segments:
-                channels.append(segment.channel)
-                yield segment.clip
-
-        each = list(self._features.extract_all(clips()))
-        if not each:
-            return []
-        lengths = np.array([len(clip) for clip in each])
-        frames = np.concatenate(list(map(self._speakers.without_mean, each, channels)))
-        return self._classifier.probabilities(frames, lengths.cumsum() - lengths, lengths).tolist()
-
-    def _by_class(self, row: list[float]) -> dict[str, float]:
-        return dict(zip(self.classes, row, strict=True))
+    def _frames(self, segments: Iterable[AudioSegment]) -> tuple[Frames, Any, Any]:
+        """In one flat array, with each segment's offset and length there."""
+        ours, theirs = tee(segments)
+        extracted = self._extractor.extract_all(segment.clip for segment in theirs)
+        each = list(map(self._speakers.without_mean, extracted, ours))
+        lengths = np.array([len(frames) for frames in each])
+        return np.concatenate(each or [np.empty(0, "f4")]), lengths.cumsum() - lengths, lengths
 
 
-def _paths(files: Iterable[File], call: str) -> Iterator[str]:
+def _is_listing(audio: Any) -> bool:
+    """A DataFrame or some paths. Bytes, file objects and arrays of samples are not."""
+    one_recording = isinstance(audio, bytes | bytearray | memoryview) or hasattr(audio, "read")
+    samples = getattr(getattr(audio, "dtype", None), "kind", "O") in "fiu"
+    return isinstance(audio, Iterable) and not (one_recording or samples)
+
+
+def _paths(files: Any, call: str) -> Iterator[str]:
     """One path stands for a list of one."""
     several = isinstance(files, Iterable) and not isinstance(files, str | bytes | bytearray)
     for file in files if several else [files]:
         if not isinstance(file, str | os.PathLike):
             raise AffectError(f"{call} takes paths, not {type(file).__name__}")
         yield os.fspath(file)
-
-
-def _best(probabilities: dict[str, float]) -> str:
-    return max(probabilities, key=probabilities.__getitem__)

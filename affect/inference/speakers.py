@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from affect.audio.speech.finder import Speech
+from affect.audio.segment import AudioSegment, Segment
 from affect.config import require
 from affect.features.base import Frames
 
@@ -17,16 +17,13 @@ class Speakers:
     def by_channel(self) -> bool:
         return any(channel is not None for channel in self.means)
 
-    def without_mean(self, frames: Frames, channel: int | None) -> Frames:
-        return (
-            frames - self.means[channel if channel in self.means else None]
-            if self.means
-            else frames
-        )
+    def without_mean(self, frames: Frames, segment: Segment) -> Frames:
+        mean = self.means.get(segment.channel, self.means.get(None))
+        return frames if mean is None else frames - mean
 
     def known_parties(
-        self, found: Iterable[Speech], name: str, others: set[int]
-    ) -> Iterator[Speech]:
+        self, found: Iterable[AudioSegment], name: str, others: set[int | None]
+    ) -> Iterator[AudioSegment]:
         """`found`, until a party has no mean of its own. `others` gathers the unnamed channels."""
         for speech in found:
             if self.means and speech.channel not in self.means:

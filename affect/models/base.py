@@ -1,7 +1,6 @@
 """What every network is: its settings, and padded frames -> logits."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -9,10 +8,18 @@ from torch.nn import functional
 
 
 class Network(nn.Module):
-    """(frames, lengths) -> logits, ignoring whatever lies in the padding."""
+    """A torch module whose `forward(frames, lengths)` gives logits, (batch, classes).
+
+    `frames` is (batch, frames, width) and standardised. `lengths` is (batch,), and whatever lies
+    past a length is padding, which must be ignored. `NetworkConfig` has an example.
+    """
 
     # Whether it has `attention_weights`.
     attends = False
+
+    def embed(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        """(batch, any size): what the output layers take. By default it is the mean frame."""
+        return mean_frame(frames, lengths)
 
     def attention_weights(self, frames: Tensor, lengths: Tensor) -> Tensor:
         """(batch, steps), summing to one over each window."""
@@ -21,16 +28,34 @@ class Network(nn.Module):
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    kind: str
+    """The settings under `model.`, as a frozen dataclass whose `build` gives a `Network`.
 
-    # Whether its weights come from one pass over the data, and not from gradient descent.
-    solved: ClassVar[bool] = False
+    Example:
+        class MeanPool(affect.Network):
+            def __init__(self, width, classes):
+                super().__init__()
+                self.output = torch.nn.Linear(width, classes)
+
+            def forward(self, frames, lengths):
+                return self.output(self.embed(frames, lengths))
+
+        @affect.register
+        @dataclass(frozen=True)
+        class MeanPoolConfig(affect.NetworkConfig):
+            kind: str = "mean-pool"
+
+            def build(self, width, classes, waveform):
+                return MeanPool(width, classes)
+    """
+
+    kind: str
 
     def gains_from_cpu_bf16(self, waveform: bool) -> bool:
         """Whether a CPU with bf16 instructions trains this network faster in mixed precision."""
         return False
 
     def build(self, width: int, classes: int, waveform: bool) -> Network:
+        """For frames of `width` values, which are samples of audio where `waveform` is true."""
         raise NotImplementedError
 
 

@@ -1,7 +1,9 @@
 """Frames -> utterance probabilities: the path that test scores and `predict` share."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +13,7 @@ from affect.data.windows import Indices, WindowConfig, Windows, batch_by_length,
 from affect.features import FeatureSet
 from affect.features.base import Frames
 from affect.models import NetworkConfig
+from affect.scoring.targets import Target
 
 # Some openSMILE columns lie thousands of deviations out, which would overflow fp16.
 _MOST_DEVIATIONS = 20.0
@@ -29,7 +32,11 @@ class ModelSpec:
     needs_speech: bool = False
 
     @property
-    def hears_speech_only(self) -> bool:
+    def target(self) -> Target:
+        return Target(self.classes)
+
+    @property
+    def speech_only(self) -> bool:
         return self.needs_speech and self.windows.speech_only
 
 
@@ -55,29 +62,33 @@ class Classifier(nn.Module):
         """(batch, frames, width), (batch,) -> logits (batch, classes)"""
         return self.network(self.normalise(frames), lengths)
 
-    @torch.inference_mode()
     def probabilities(
-        self,
-        frames: Frames,
-        offsets: Indices,
-        lengths: Indices,
-        among: Tensor | slice = slice(None),
-    ) -> Tensor:
+        self, frames: Frames, offsets: Indices, lengths: Indices, among: Any = slice(None)
+    ) -> Frames:
         """(clips, classes or those `among` them) for clips in one flat array. Always in fp32."""
+        outputs, clip = self._by_window(self.network, frames, offsets, lengths)
+        return average_windows(self.spec.target.activate(outputs[:, among]), clip)
+
+    def embeddings(self, frames: Frames, offsets: Indices, lengths: Indices) -> Frames:
+        """(clips, the network's embedding size)"""
+        return average_windows(*self._by_window(self.network.embed, frames, offsets, lengths))
+
+    @torch.inference_mode()
+    def _by_window(
+        self, network: Callable[..., Tensor], frames: Frames, offsets: Indices, lengths: Indices
+    ) -> tuple[Tensor, Indices]:
+        """A row for each window of the clips, and the clip that it is from."""
         self.eval()
-        device = self.mean.device
-        windows = cut_windows(offsets, lengths, self.spec.windows)
+        windows, rows = cut_windows(offsets, lengths, self.spec.windows), []
         batches = batch_by_length(
             windows.length, max(_FRAMES_PER_BATCH // (windows.length.max() + 15), 1)
         )
         exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
         with exact if self.mean.is_cuda else nullcontext():
-            logits = [
-                self(*(tensor.to(device) for tensor in gather(frames, windows[batch])))
-                for batch in batches
-            ]
-        clip = torch.from_numpy(windows.clip[np.concatenate(batches)])
-        return average_windows(torch.cat(logits).cpu()[:, among].softmax(dim=1), clip, len(lengths))
+            for batch in batches:
+                padded, sizes = (one.to(self.mean.device) for one in gather(frames, windows[batch]))
+                rows.append(network(self.normalise(padded), sizes))
+        return torch.cat(rows).cpu(), windows.clip[np.concatenate(batches)]
 
     @torch.inference_mode()
     def attention(self, frames: Frames) -> Frames:
@@ -100,7 +111,9 @@ def gather(frames: Frames, windows: Windows) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(padded), torch.from_numpy(windows.length)
 
 
-def average_windows(probabilities: Tensor, clip: Tensor, clips: int) -> Tensor:
-    """The mean of each clip's window probabilities (Tarantino et al., section 3.7)."""
-    totals = probabilities.new_zeros(clips, probabilities.shape[1])
-    return totals.index_add_(0, clip, probabilities) / clip.bincount(minlength=clips)[:, None]
+def average_windows(values: Tensor, clip: Indices) -> Frames:
+    """The mean over each clip's windows (Tarantino et al., section 3.7)."""
+    owner = torch.from_numpy(clip)
+    counts = owner.bincount()
+    totals = values.new_zeros(len(counts), values.shape[1]).index_add(0, owner, values)
+    return (totals / counts[:, None]).numpy()

@@ -3,7 +3,6 @@
 import json
 import logging
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -12,7 +11,6 @@ from torch.export._patches import register_lstm_while_loop_decomposition
 
 from affect.config import require
 from affect.errors import AffectError
-from affect.features import Pretrained, Smile
 from affect.models.classifier import Classifier
 from affect.storage import replacing
 
@@ -22,29 +20,26 @@ _PROTOBUF_BYTES = 2**31
 class _WholeModel(nn.Module):
     def __init__(self, classifier: Classifier) -> None:
         super().__init__()
-        self.classifier, self.features = classifier, classifier.spec.features
-        if isinstance(self.features, Pretrained):
-            self.features = replace(self.features, accelerator="cpu")
-            self.encoder = self.features.network()
-        self.features.prepare()
+        self.classifier, self.extractor = classifier, classifier.spec.features.build()
 
     def forward(self, waveform: Tensor) -> Tensor:
         """(samples,) -> (classes,)"""
-        frames, windows = self.features.transform(waveform), self.classifier.spec.windows
-        if self.features.normalisation == "signal":
-            frames = self.features.standardise(frames)
+        frames, spec = self.extractor.standardise(self.extractor(waveform)), self.classifier.spec
+        windows = spec.windows
         # The rule of `cut_windows`, for one clip whose length is not known yet.
         length = torch.sym_min(frames.shape[0], windows.size)
         last_start = frames.shape[0] - length
         count = (last_start + windows.step - 1) // windows.step + 1
         starts = (torch.arange(count) * windows.step).clamp_max(last_start)
         cut = frames[starts[:, None] + torch.arange(length)]
-        return self.classifier(cut, torch.full_like(starts, length)).softmax(dim=1).mean(dim=0)
+        outputs = self.classifier(cut, torch.full_like(starts, length))
+        return spec.target.activate(outputs).mean(dim=0)
 
 
 def write_onnx(classifier: Classifier, file: Path) -> None:
     features = classifier.spec.features
-    _refuse_what_cannot_be_exported(classifier, file)
+    require(file.suffix.lower() == ".onnx", f"{file} should end in .onnx")
+    require(not (problem := features.export_problem()), problem)
     try:
         import onnx
         import onnxscript  # noqa: F401 (torch's exporter needs it)
@@ -73,21 +68,3 @@ def write_onnx(classifier: Classifier, file: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     with replacing(file) as draft:
         onnx.save(program.model_proto, draft, "protobuf")
-
-
-def _refuse_what_cannot_be_exported(classifier: Classifier, file: Path) -> None:
-    features = classifier.spec.features
-    require(file.suffix.lower() == ".onnx", f"{file} should end in .onnx")
-    require(
-        not isinstance(features, Smile),
-        f"this model's {features.kind} features come from openSMILE, a C++ program that no ONNX "
-        "graph can hold. Export a model on mel, raw or Whisper features.",
-    )
-    require(
-        not isinstance(features, Pretrained) or features.checkpoint.is_whisper,
-        "of the pretrained encoders, only Whisper can be exported",
-    )
-    require(
-        features.normalisation != "speaker",
-        "this model subtracts each speaker's mean, which one waveform cannot give",
-    )

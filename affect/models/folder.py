@@ -1,28 +1,28 @@
 """A saved model: a JSON description and safetensors weights. Loading one runs no code from it."""
 
 import os
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from affect.config import require, typed, typed_by_kind
+from affect.config import require, typed
 from affect.data.windows import WindowConfig
 from affect.errors import AffectError
-from affect.features import FEATURE_SETS, Pretrained
+from affect.features import FEATURE_SETS
 from affect.models import NETWORKS
 from affect.models.classifier import Classifier, ModelSpec
 from affect.storage import read_json, write_json
 from affect.storage.checksums import check_files, file_sums
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SPEC, WEIGHTS, NOTICE = "model.json", "weights.safetensors", "NOTICE.txt"
 SHIPPED = Path(__file__).with_name("shipped")
 
 
 def save_model(classifier: Classifier, folder: Path) -> None:
+    require(not folder.exists(), f"{folder} exists: save the model in a new folder")
     folder.mkdir(parents=True)
     # Cloned, because cuDNN keeps an LSTM's weights in one shared buffer.
     weights = {name: tensor.cpu().clone() for name, tensor in classifier.state_dict().items()}
@@ -61,16 +61,12 @@ def load_model(folder: Path, precision: str | None = None, device: str = "auto")
         )
         spec = ModelSpec(
             classes=tuple(described["classes"]),
-            features=typed_by_kind(FEATURE_SETS, described["features"], "features"),
+            features=FEATURE_SETS.parse(described["features"], "features").on(device, precision),
             windows=typed(WindowConfig, described["windows"], "windows"),
-            network=typed_by_kind(NETWORKS, described["network"], "network"),
+            network=NETWORKS.parse(described["network"], "network"),
             trained_on=str(described.get("trained_on", "")),
             needs_speech=bool(described.get("needs_speech")),
         )
-        if isinstance(features := spec.features, Pretrained):
-            chosen: dict[str, Any] = {"precision": precision or features.precision}
-            chosen["accelerator"] = device
-            spec = replace(spec, features=replace(features, **chosen))
         classifier = Classifier(spec)
         check_files(folder, described.get("files", {}))
         weights = load_file(folder / WEIGHTS)

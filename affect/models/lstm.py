@@ -82,10 +82,11 @@ class AttentionLstm(Network):
         assert self.attention is not None
         return self.attention.weights(*self.encode(frames, lengths))
 
-    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+    def embed(self, frames: Tensor, lengths: Tensor) -> Tensor:
         states, lengths = self.encode(frames, lengths)
         if self.attention is None:
-            summary = states[torch.arange(states.shape[0], device=states.device), lengths - 1]
-        else:
-            summary = self.attention(states, lengths)
-        return self.head(summary)
+            return states[torch.arange(states.shape[0], device=states.device), lengths - 1]
+        return self.attention(states, lengths)
+
+    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        return self.head(self.embed(frames, lengths))

@@ -1,7 +1,6 @@
 """Kernel ridge regression on a clip's mean frame. Its weights are solved for, not descended to."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -23,8 +22,6 @@ class RidgeConfig(NetworkConfig):
     # How much a difference between the outputs for a clip's degraded copies costs.
     invariance: float = 0.0
 
-    solved: ClassVar[bool] = True
-
     def __post_init__(self) -> None:
         require(0 <= self.landmarks <= MOST_LANDMARKS, f"model.landmarks is 0 to {MOST_LANDMARKS}")
         require(self.penalty is None or self.penalty > 0, "model.penalty must be above 0")
@@ -42,7 +39,7 @@ class Ridge(Network):
         self.register_buffer("landmarks", torch.zeros(config.landmarks, width, dtype=torch.half))
         self.output = nn.Linear(config.landmarks or width, classes)
 
-    def describe(self, means: Tensor) -> Tensor:
+    def kernel_features(self, means: Tensor) -> Tensor:
         """(batch, width) -> what the output is linear in: (batch, landmarks or width)"""
         if not len(self.landmarks):
             return means / means.shape[1] ** 0.5
@@ -52,4 +49,4 @@ class Ridge(Network):
         return (-_SHARPNESS * distances).exp()
 
     def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
-        return self.output(self.describe(mean_frame(frames, lengths)))
+        return self.output(self.kernel_features(mean_frame(frames, lengths)))

@@ -139,7 +139,7 @@ class ConvolutionHead(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
         self.output = nn.Linear(channels[-1] * config.d_model // 4, classes)
 
-    def forward(self, steps: Tensor, lengths: Tensor) -> Tensor:
+    def pool(self, steps: Tensor, lengths: Tensor) -> Tensor:
         # Rows are steps. Channels-last pooling is several times faster on a CPU.
         image = steps[..., None].permute(0, 3, 1, 2)  # (batch, 1, steps, d_model)
         for convolution in self.convolutions:
@@ -148,8 +148,10 @@ class ConvolutionHead(nn.Module):
             image = functional.pad(image, (0, 0, 0, image.shape[2] % 2))
             image = convolution(image).contiguous(memory_format=torch.channels_last)
             image, lengths = functional.max_pool2d(image, 2).relu(), (lengths + 1) // 2
-        mean = _zero_padding(image, lengths).sum(dim=2).flatten(1) / lengths[:, None]
-        return self.output(self.dropout(mean))
+        return _zero_padding(image, lengths).sum(dim=2).flatten(1) / lengths[:, None]
+
+    def forward(self, pooled: Tensor) -> Tensor:
+        return self.output(self.dropout(pooled))
 
 
 def _zero_padding(image: Tensor, lengths: Tensor) -> Tensor:
@@ -187,6 +189,9 @@ class SelfAttentionModel(Network):
         last = cast(EncoderLayer, self.layers[-1])
         return last.attention.received(last.norm(steps), valid_steps(lengths, steps.shape[1]))
 
-    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+    def embed(self, frames: Tensor, lengths: Tensor) -> Tensor:
         steps, lengths = self.encode(frames, lengths, len(self.layers))
-        return self.head(self.norm(steps), lengths)
+        return self.head.pool(self.norm(steps), lengths)
+
+    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        return self.head(self.embed(frames, lengths))

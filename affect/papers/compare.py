@@ -8,16 +8,14 @@ from matplotlib.figure import Figure
 
 from affect.config import require
 from affect.data.manifest import Manifest
-from affect.data.splits import validates_on_devel
+from affect.data.splits import make_split, validates_on_devel
 from affect.papers.products import Products, new_figure, plain, pooled, verdict
 from affect.papers.published import COMPARE, COMPARE_SOURCE
 from affect.report.comparison import Repeats, uar_of
 from affect.report.tables import Cell, Table
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder, folder_name
 from affect.training.experiment import Experiment
-from affect.training.lightning.data import data_module_for
 from affect.workflows.batch import BatchResult, spreads
-from affect.workflows.jobs.run import folder_name
 
 _SELECTED = "Any epoch or penalty was chosen on the development part, so its scores are optimistic."
 # Variants that differ in one thing alone: (with it, without it).
@@ -103,7 +101,7 @@ def search(done: BatchResult) -> Products:
 
 
 def require_development(manifest: Manifest, experiment: Experiment) -> None:
-    folds = data_module_for(experiment, manifest).split(manifest, experiment.split).folds
+    folds = make_split(manifest, experiment.split, experiment.data.compare_rules).folds
     require(
         validates_on_devel(manifest, folds[0]),
         "this study chooses epochs on a development part: it needs ComParE, CREMA-D or a table "
@@ -182,7 +180,7 @@ def _curves(runs: Mapping[str, Repeats], data: str) -> Figure:
     return figure
 
 
-def _arff(result: Result) -> str:
+def _arff(result: RunFolder) -> str:
     """The layout of the challenge's own prediction files."""
     table = result.utterances("unlabelled")
     lines = [

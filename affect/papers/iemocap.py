@@ -12,7 +12,7 @@ from affect.papers import published
 from affect.papers.products import Products, new_figure, plain, verdict
 from affect.report.comparison import Repeats
 from affect.report.tables import Cell, Table
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
 from affect.scoring.intervals import Outcomes
 from affect.workflows.batch import BatchResult, spreads
 
@@ -30,7 +30,7 @@ class _Row:
         outcomes = Outcomes.of(*self.seeds)
         return outcomes.as_subgroup() if self.is_slice else outcomes
 
-    def _uar(self, result: Result) -> float:
+    def _uar(self, result: RunFolder) -> float:
         return Outcomes.of(self.seeds[self.repeats.results.index(result)]).uar().value
 
     def cells(self) -> dict[str, Cell]:

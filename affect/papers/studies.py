@@ -9,11 +9,11 @@ from affect.errors import AffectError, suggestion
 from affect.papers import compare, iemocap, window_sweep
 from affect.papers.labels import labels
 from affect.papers.products import Products
+from affect.runs.folder import folder_name, numbered
 from affect.runs.mlflow.store import Store
-from affect.runs.provenance import digest
+from affect.storage.checksums import digest
 from affect.workflows.batch import BatchResult, run_batch
 from affect.workflows.batch_file import load_batch
-from affect.workflows.jobs.run import folder_name, numbered
 
 # The batch that a study needs, and its tables. The labels study trains nothing.
 STUDIES: dict[str, tuple[str, Callable[[BatchResult], Products] | None]] = {

@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 from affect.papers.products import Products, new_figure, verdict
 from affect.report.comparison import Repeats
 from affect.report.tables import Cell, Table
-from affect.runs.folder import LEAST_PROBABILITY, Result
+from affect.runs.folder import RunFolder
 from affect.scoring.intervals import estimate
+from affect.scoring.scores import LEAST_PROBABILITY
 from affect.workflows.batch import BatchResult
 
 # Window size -> step as a share of it -> its runs.
@@ -52,7 +53,7 @@ def _losses(repeats: Repeats) -> np.ndarray:
     return np.array(losses)
 
 
-def _mean_loss(result: Result) -> float:
+def _mean_loss(result: RunFolder) -> float:
     return float(_losses(Repeats(result.name, [result])).mean())
 
 

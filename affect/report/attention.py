@@ -4,19 +4,19 @@ import base64
 import io
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from PIL import Image, ImageOps
 
-from affect.audio import decode, segment
+from affect.audio import decode
+from affect.audio.segment import Segment
 from affect.errors import AffectError
 from affect.features import Mel
+from affect.features.base import Extractor
 from affect.models.classifier import Classifier
 from affect.models.folder import load_model
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
 
 _MOST_CLIPS = 8
 _MOST_COLUMNS = 500
@@ -39,21 +39,22 @@ class AttentionPictures:
     left_out: dict[str, str] = field(default_factory=dict)
 
 
-def attention_pictures(result: Result) -> AttentionPictures | None:
+def attention_pictures(result: RunFolder) -> AttentionPictures | None:
     """Each class's most confident hit, through the model of the fold that tested it."""
     numbers = {fold["fold"]: n for n, fold in enumerate(result.metrics["folds"], start=1)}
 
     @cache
     def fold_model(number: int) -> Classifier:
-        return load_model(result.folder / "folds" / str(number))
+        return load_model(result.fit(number))
 
     try:
         first = fold_model(1)
     except AffectError:  # a fusion has no model
         return None
-    if not first.network.attends or first.spec.features.normalisation == "speaker":
+    if not first.network.attends or first.spec.features.by_speaker:
         return None
 
+    extractor = first.spec.features.build()
     pictures, best = AttentionPictures(), _most_confident_hits(result)
     for label in result.classes:
         if label not in best:
@@ -63,18 +64,15 @@ def attention_pictures(result: Result) -> AttentionPictures | None:
         else:
             row = best[label]
             try:
-                pictures.clips.append(_attended_clip(fold_model(numbers[row["fold"]]), row))
+                pictures.clips.append(
+                    _attended_clip(fold_model(numbers[row["fold"]]), extractor, row)
+                )
             except AffectError:
                 pictures.left_out[label] = "its clip or its fold's model could not be read"
     return pictures
 
 
-def channel_of(row: dict[str, Any]) -> int | None:
-    """None for the mix of all channels. Runs stored by earlier releases have no such column."""
-    return None if pd.isna(row.get("channel")) else int(row["channel"])
-
-
-def _most_confident_hits(result: Result) -> dict[str, dict[Any, Any]]:
+def _most_confident_hits(result: RunFolder) -> dict[str, dict[Any, Any]]:
     table = result.predictions
     hits = table[table["label"] == table["prediction"]]
     hits = hits.assign(confidence=result.probabilities(hits).max(axis=1))
@@ -82,19 +80,17 @@ def _most_confident_hits(result: Result) -> dict[str, dict[Any, Any]]:
     return {row["label"]: row for row in best.to_dict("records")}
 
 
-def _attended_clip(classifier: Classifier, row: dict[str, Any]) -> AttendedClip:
-    recording = decode(Path(row["path"]), channel_of(row))
-    samples, rate = segment(recording, row["start"], row["end"])
-    weights = classifier.attention(classifier.spec.features.extract(samples, rate))
+def _attended_clip(
+    classifier: Classifier, extractor: Extractor, row: dict[str, Any]
+) -> AttendedClip:
+    segment = Segment.of_row(row)
+    samples, rate = segment.cut(decode(row["path"], segment.channel))
+    weights = classifier.attention(extractor.extract(samples, rate))
     columns = np.array_split(weights, min(len(weights), _MOST_COLUMNS))
     heights = np.array([column.mean() for column in columns])
-    picture = _spectrogram(_display_bands().extract(samples, rate))
+    bands = Mel(sample_rate=16000, bands=80, frame_ms=32, hop_ms=8).build()
+    picture = _spectrogram(bands.extract(samples, rate))
     return AttendedClip(row, len(samples) / rate, picture, (heights / heights.max()).tolist())
-
-
-@cache
-def _display_bands() -> Mel:
-    return Mel(sample_rate=16000, bands=80, frame_ms=32, hop_ms=8)
 
 
 def _spectrogram(frames: np.ndarray) -> str:

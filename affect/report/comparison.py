@@ -12,7 +12,7 @@ import pandas as pd
 from affect.config import require
 from affect.data.spellings import meaning
 from affect.data.splits import moves_with_split_seed
-from affect.runs.folder import BATCH, METRICS, Result, reading
+from affect.runs.folder import BATCH, METRICS, RunFolder, reading
 from affect.scoring.intervals import SIGNIFICANT, Outcomes, holm
 from affect.storage import read_json
 from affect.text.columns import align, percent
@@ -22,7 +22,7 @@ Folds = tuple[int, ...]
 # Probabilities that differ by less than this differ only by rounding.
 _ROUNDING = 0.01
 
-Score = Callable[[Result], float]
+Score = Callable[[RunFolder], float]
 
 
 def uar_of(part: str) -> Score:
@@ -37,11 +37,11 @@ class Repeats:
     """One experiment, run with one seed or more on one split or more. Its scores are the means."""
 
     name: str
-    results: Sequence[Result]
+    results: Sequence[RunFolder]
 
     @cached_property
-    def by_split(self) -> dict[Folds, list[Result]]:
-        splits: dict[Folds, list[Result]] = {}
+    def by_split(self) -> dict[Folds, list[RunFolder]]:
+        splits: dict[Folds, list[RunFolder]] = {}
         for result in self.results:
             splits.setdefault(_folds(result), []).append(result)
         return splits
@@ -79,17 +79,17 @@ class Repeats:
         return mean(result.uar for result in seeds)
 
 
-def _differ(results: Sequence[Result]) -> bool:
+def _differ(results: Sequence[RunFolder]) -> bool:
     if len(results) < 2:
         return False
     first, *others = (r.probabilities(in_fixed_order(r.predictions)) for r in results)
     return any(np.abs(other - first).max() > _ROUNDING for other in others)
 
 
-def _depends_on_seed(result: Result) -> bool:
+def _depends_on_seed(result: RunFolder) -> bool:
     """A network's training does, and a solved head only where it draws some clips as landmarks."""
-    epochs = (epoch for fold in result.metrics["folds"] for epoch in fold.get("epochs", []))
-    return any("train_loss" in epoch or "landmarks_drawn" in epoch for epoch in epochs)
+    folds = result.metrics["folds"]
+    return any(fold.get("epochs") or "landmarks_drawn" in fold.get("solved", {}) for fold in folds)
 
 
 def in_fixed_order(table: pd.DataFrame) -> pd.DataFrame:
@@ -102,7 +102,7 @@ def _meanings(labels: pd.Series) -> pd.Series:
     return labels.map({label: meaning(label) for label in labels.unique()})
 
 
-def _folds(result: Result) -> Folds:
+def _folds(result: RunFolder) -> Folds:
     if len(result.metrics["folds"]) == 1:
         return ()
     return tuple(pd.factorize(in_fixed_order(result.predictions)["fold"])[0].tolist())
@@ -116,7 +116,7 @@ def identity(table: pd.DataFrame) -> list[list[object]]:
     return [table["audio_key"].tolist(), _meanings(table["label"]).tolist(), *shared]
 
 
-def require_same_utterances(results: Sequence[Result]) -> None:
+def require_same_utterances(results: Sequence[RunFolder]) -> None:
     first = identity(results[0].predictions)
     for other in results[1:]:
         require(
@@ -147,7 +147,7 @@ def find_runs(folder: Path) -> list[Repeats]:
             variants = read_json(folder / BATCH)["variants"]
         return [runs for variant in variants for runs in find_runs(folder / variant)]
     seeds = [path.parent for path in sorted(folder.glob(f"seed-*/{METRICS}"))]
-    return [Repeats(str(folder), [Result.load(run) for run in seeds or [folder]])]
+    return [Repeats(str(folder), [RunFolder.load(run) for run in seeds or [folder]])]
 
 
 def compare(runs: Sequence[Repeats]) -> str:

@@ -3,19 +3,22 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from affect.data.checks import Finding
+from affect.data.loading import DataConfig, read_corpus
 from affect.data.manifest import VOTES, Manifest
 from affect.data.splits import SplitConfig, make_split
 from affect.errors import AffectError
-from affect.features.inspection import Finding, Inspection
+from affect.features.inspection import Inspection
 from affect.text.columns import align, percent
 
 
-def describe_data(manifest: Manifest, split: SplitConfig) -> tuple[str, bool]:
+def describe_data(data: DataConfig, split: SplitConfig) -> tuple[str, bool]:
     """The description with every problem, and whether training can go ahead."""
+    manifest = read_corpus(data)
     inspection = Inspection(manifest)
     findings = inspection.findings()
     try:
-        folds = make_split(manifest, split)
+        folds = make_split(manifest, split, data.compare_rules)
     except AffectError as refusal:
         findings.append(Finding("the data cannot be split", [str(refusal)], True))
         given = [manifest.column(name) for name in ("fold", "split") if manifest.has(name)]

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from affect.report.attention import attention_pictures, channel_of
+from affect.audio.segment import Segment
+from affect.report.attention import attention_pictures
 from affect.report.charts import Chart, Line, line_chart
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
+from affect.runs.metrics import FoldMetrics
 from affect.scoring.intervals import Estimate, Outcomes
 from affect.storage import write_text
 from affect.text.columns import percent
@@ -30,8 +32,8 @@ class Group:
     wa: Estimate
 
 
-def write_report(result: Result) -> None:
-    table, config = result.predictions, result.folder / "config.yaml"
+def write_report(result: RunFolder) -> None:
+    table, config = result.predictions, result.config
     outcomes, probabilities = Outcomes.of(table), result.probabilities(table)
     confidence = probabilities.max(axis=1)
     errors = table.assign(confidence=confidence)[outcomes.hits == 0]
@@ -53,24 +55,19 @@ def write_report(result: Result) -> None:
         unsliced=[name for name, found in slices.items() if not found],
         curves=_learning_curves(result.metrics["folds"]),
         calibration_error=error,
-        solved=[
-            (fold["fold"], epoch)
-            for fold in result.metrics["folds"]
-            for epoch in fold.get("epochs", [])
-            if "temperature" in epoch
-        ],
+        solved=[fold for fold in result.metrics["folds"] if "solved" in fold],
         confidence=float(confidence.mean()),
         reliability=reliability,
         errors=errors.nlargest(_ERRORS_SHOWN, "confidence").to_dict("records"),
         attention=attention_pictures(result),
-        clip_name=clip_name,
+        clip_name=lambda row: format(Segment.of_row(row)),
         command=repeat_command(result),
         config=config.read_text(encoding="utf-8") if config.is_file() else "",
     )
-    write_text(result.folder / "report.html", page)
+    write_text(result.report, page)
 
 
-def weakest_classes(result: Result) -> dict[str, list[str]]:
+def weakest_classes(result: RunFolder) -> dict[str, list[str]]:
     """The classes of the lowest recall, each with what it is most often taken for."""
     confusion, classes = np.array(result.metrics["confusion"]), np.array(result.classes)
     recalls = {n: counts[n] / counts.sum() for n, counts in enumerate(confusion) if counts.any()}
@@ -83,19 +80,9 @@ def weakest_classes(result: Result) -> dict[str, list[str]]:
     }
 
 
-def clip_name(row: dict[str, Any]) -> str:
-    name, channel = str(row["file"]), channel_of(row)
-    if channel is not None:
-        name += f", channel {channel}"
-    if row["start"] and row["start"] > 0:
-        name += f" at {row['start']:g} s"
-    return name
-
-
-def repeat_command(result: Result) -> str | None:
+def repeat_command(result: RunFolder) -> str | None:
     """For a POSIX shell, in any folder. A run that was not trained may have stored its own."""
-    folder = result.folder.absolute()
-    config = folder / "config.yaml"
+    folder, config = result.folder.absolute(), result.config.absolute()
     words = ["affect", "train", str(config)] if config.is_file() else result.metrics.get("command")
     return shlex.join([*words, "--out", f"{folder}-again"]) if words else None
 
@@ -131,7 +118,7 @@ def calibration(confidence: NDArray[Any], hits: NDArray[Any]) -> tuple[float, Ch
     return float(error), line_chart("Share right, %", "confidence, %", legend, lines)
 
 
-def _learning_curves(folds: list[dict[str, Any]]) -> list[Chart]:
+def _learning_curves(folds: list[FoldMetrics]) -> list[Chart]:
     def chart(title: str, scale: float, keys: list[str], names: list[str]) -> Chart:
         lines = []
         for fold in folds:
@@ -142,7 +129,7 @@ def _learning_curves(folds: list[dict[str, Any]]) -> list[Chart]:
                     lines.append(Line(style, [points[fold["kept_epoch"] - 1]], dots=True))
         return line_chart(title, "epoch", dict(zip(("first", "second"), names, strict=True)), lines)
 
-    if not folds[0].get("epochs") or "train_loss" not in folds[0]["epochs"][0]:
+    if not folds[0].get("epochs"):
         return []
     return [
         chart("Loss", 1, ["train_loss", "val_loss"], ["training", "validation"]),

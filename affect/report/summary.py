@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
 from affect.text.columns import align, with_interval
 
 
-def describe_result(result: Result) -> str:
+def describe_result(result: RunFolder) -> str:
     metrics = result.metrics
     lines = [f"{result.name} on {metrics['data']}: {metrics['protocol']}"]
     if len(metrics["folds"]) > 1:
@@ -25,10 +25,10 @@ def describe_result(result: Result) -> str:
         f"UAR {_score(metrics, 'uar')}  WA {_score(metrics, 'wa')}",
         f"{metrics['utterances']} utterances, {len(result.classes)} classes; "
         f"95% intervals over {metrics['resampled']}",
-        f"Report: {result.folder / 'report.html'}",
+        f"Report: {result.report}",
     ]
     return "\n".join(lines)
 
 
-def _score(scores: dict[str, Any], key: str) -> str:
+def _score(scores: Any, key: str) -> str:
     return with_interval(scores[key], *scores[f"{key}_interval"])

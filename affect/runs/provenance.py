@@ -2,29 +2,23 @@
 
 import json
 import subprocess
-from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import distribution, version
 from pathlib import Path
 
-from affect.data.manifest import Manifest
 from affect.storage.checksums import digest
 
 _PACKAGE = Path(__file__).parents[1]
 # Source that only describes, logs or hands out jobs. All the rest counts, so a new or a moved
 # file can repeat a job needlessly, but never lets a stale one stand.
-CHANGES_NO_FIT = ("cli", "papers", "report", "runs/mlflow", "inference", "scoring/intervals.py")
-
-
-def data_fingerprint(manifest: Manifest, keys: Sequence[str]) -> str:
-    """Of the audio's content, the labels and the speakers, in any order and under any names."""
-    columns = (manifest.column(name).tolist() for name in ("label", "speaker"))
-    return digest(sorted(zip(keys, *columns, strict=True)))
-
-
-def table_digest(manifest: Manifest, keys: Sequence[str]) -> str:
-    """Of all that a run's files depend on, except where the corpus lies."""
-    return digest([keys, manifest.classes, manifest.table.drop(columns="path").to_csv()])
+CHANGES_NO_FIT = (
+    "cli",
+    "papers",
+    "report",
+    "runs/mlflow",
+    "inference/timeline",
+    "scoring/intervals.py",
+)
 
 
 def code_version() -> str:

@@ -1,13 +1,13 @@
 """Windows -> batches, with one array operation per batch and none per item."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.utils.data import Dataset, Sampler
+from torch.utils.data import Dataset, DistributedSampler
 
 from affect.data.windows import Indices, Windows, batch_by_length
 from affect.features.cache import CachedClips
@@ -71,27 +71,25 @@ class ResidentBatches:
         return Batch(self._frames[rows], lengths, targets, weights, chosen)
 
 
-class LengthSampler(Sampler[Indices]):
+class LengthSampler(DistributedSampler[Indices]):
     """Batches of like length, shuffled if there is a seed.
 
     Every process draws the same batches and takes its share of each, so all take the same number
-    of steps and `batch_size` means the same on any number of devices.
+    of steps and `batch_size` means the same on any number of devices. Lightning leaves a
+    DistributedSampler as it is.
     """
 
     def __init__(
         self, lengths: Indices, batch_size: int, seed: int | None, rank: int = 0, world: int = 1
     ) -> None:
-        self.lengths, self.batch_size, self.seed = lengths, batch_size, seed
-        self.rank, self.world, self.epoch = rank, world, 0
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
+        super().__init__(cast(Any, lengths), world, rank, shuffle=seed is not None, seed=seed or 0)
+        self.lengths, self.batch_size = lengths, batch_size
 
     def __len__(self) -> int:
         return -(-len(self.lengths) // self.batch_size)
 
     def __iter__(self) -> Iterator[Indices]:
-        shuffle = None if self.seed is None else np.random.default_rng([self.seed, self.epoch])
+        shuffle = np.random.default_rng([self.seed, self.epoch]) if self.shuffle else None
         for batch in batch_by_length(self.lengths, self.batch_size, shuffle):
             # A process left with nothing would stall the others, so it repeats a window.
-            yield batch[self.rank % len(batch) :: self.world]
+            yield batch[self.rank % len(batch) :: self.num_replicas]

@@ -1,22 +1,22 @@
 """The typed description of one experiment."""
 
-import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import yaml
 
-from affect.config import compose, require, split_override, typed, typed_by_kind
+from affect.config import compose, require, typed
 from affect.data.settings import DataConfig
 from affect.data.splits import SplitConfig
 from affect.data.windows import WindowConfig
 from affect.errors import AffectError, suggestion
-from affect.features import FEATURE_SETS, FeatureSet, Pretrained
+from affect.features import FEATURE_SETS, FeatureSet
 from affect.features.devices import check_precision
 from affect.models import NETWORKS, NetworkConfig
+from affect.scoring.targets import Target, Votes
 from affect.training.augment import AugmentConfig
 
 _LARGEST_BATCH = 8192
@@ -35,6 +35,9 @@ class LossConfig:
 
     def __post_init__(self) -> None:
         require(0 <= self.label_smoothing < 1, "loss.label_smoothing is from 0 to below 1")
+
+    def target(self, classes: tuple[str, ...]) -> Target:
+        return (Votes if self.objective == "regression" else Target)(classes, self.label_smoothing)
 
 
 @dataclass(frozen=True)
@@ -82,15 +85,8 @@ class Experiment(_Top):
     loss: LossConfig
     trainer: TrainerConfig
 
-    @property
-    def epochs(self) -> int:
-        """The most that a fit takes."""
-        return 1 if self.model.solved else self.trainer.max_epochs
-
-    def with_data(self, path: str | Path, *more: str | Path) -> "Experiment":
-        """Further corpora stay as they are unless `more` names some."""
-        joined = os.pathsep.join(map(str, more)) or self.data.more
-        return replace(self, data=replace(self.data, path=str(path), more=joined))
+    def with_data(self, *paths: str | Path) -> "Experiment":
+        return replace(self, data=self.data.with_paths(*paths))
 
     def settings(self) -> dict[str, Any]:
         """As `flat`, without what only says where the data lies."""
@@ -98,13 +94,8 @@ class Experiment(_Top):
 
     def pinned(self) -> "Experiment":
         """With an encoder's revision and layers spelt out, and the trainer's hardware passed on."""
-        features, trainer = self.features.pinned(), self.trainer
-        if isinstance(features, Pretrained):
-            if features.precision == "auto":
-                features = replace(features, precision=trainer.precision)
-            if features.accelerator == "auto" and trainer.accelerator == "cpu":
-                features = replace(features, accelerator="cpu")
-        return replace(self, features=features)
+        device = "cpu" if self.trainer.accelerator == "cpu" else "auto"
+        return replace(self, features=self.features.pinned(device, self.trainer.precision))
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(asdict(self), sort_keys=False, allow_unicode=True)
@@ -129,8 +120,8 @@ def load_experiment(experiment: str | Path, overrides: Iterable[str] = ()) -> Ex
     tree = compose(experiment, overrides)
     _step_in_frames(tree.get("windows"))
     sections: dict[str, Any] = {
-        "features": typed_by_kind(FEATURE_SETS, tree.pop("features", {}), "features"),
-        "model": typed_by_kind(NETWORKS, tree.pop("model", {}), "model"),
+        "features": FEATURE_SETS.parse(tree.pop("features", {}), "features"),
+        "model": NETWORKS.parse(tree.pop("model", {}), "model"),
     }
     for name, schema in _SECTIONS.items():
         sections[name] = typed(schema, tree.pop(name, {}), name)
@@ -142,15 +133,6 @@ def load_experiment(experiment: str | Path, overrides: Iterable[str] = ()) -> Ex
         hint = f"Did you mean '{inside[0]}'?" if inside else suggestion(key, loaded.flat())
         raise AffectError(f"unknown setting '{key}'. {hint}")
     return loaded
-
-
-def data_settings(overrides: Iterable[str], sections: Sequence[str]) -> Experiment:
-    """For a command that reads data and trains nothing, so that only `sections` apply."""
-    overrides = list(overrides)
-    for key, _ in map(split_override, overrides):
-        allowed = " and ".join(f"{section}.*" for section in sections)
-        require(key.partition(".")[0] in sections, f"'{key}' has no effect here, only {allowed} do")
-    return load_experiment("lstm", overrides)
 
 
 def _step_in_frames(windows: Any) -> None:

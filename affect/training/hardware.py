@@ -41,16 +41,6 @@ def choose_hardware(experiment: Experiment) -> Hardware:
     return Hardware(accelerator, settings.devices, precision, _describe(accelerator))
 
 
-def frames_stay_on_gpu(experiment: Experiment, size: int) -> bool:
-    """Whether a fit on `size` bytes of frames keeps them there. One pass would gain nothing."""
-    settings = experiment.trainer
-    if settings.devices > 1 or experiment.model.solved:
-        return False
-    if _accelerator(settings.accelerator) != "cuda":
-        return False
-    return bool(size <= torch.cuda.get_device_properties().total_memory / (2 * JOBS_PER_GPU))
-
-
 def _accelerator(asked: str) -> str:
     if asked == "mps" or (asked == "auto" and torch.backends.mps.is_available()):
         return "mps"
@@ -58,8 +48,6 @@ def _accelerator(asked: str) -> str:
 
 
 def _precision(accelerator: str, asked: str, experiment: Experiment) -> str:
-    if experiment.model.solved:  # its equations cannot be solved in 16 bits
-        return "32-true"
     if accelerator == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         # Autocast may run cuDNN's LSTM in fp16 even under bf16, and fp16 needs gradient scaling.

@@ -11,20 +11,22 @@ from pathlib import Path
 from affect.config import require
 from affect.errors import AffectError, listing
 from affect.report.comparison import TEST_UAR, Repeats, Score
-from affect.report.page import write_report
 from affect.report.tables import Cell, Table
-from affect.runs.folder import BATCH, FORMAT_VERSION, Result
+from affect.runs.folder import BATCH, FORMAT_VERSION, RunFolder, folder_name, numbered
+from affect.runs.keys import run_key
 from affect.runs.mlflow.store import check_store
 from affect.storage import exclusive, write_json
 from affect.storage.checksums import read_checked_json
 from affect.text.columns import percent
+from affect.training.estimators import estimator_for
 from affect.training.experiment import Experiment
-from affect.training.hardware import choose_hardware
+from affect.training.plan import Plan, Planner
 from affect.workflows.batch_file import Batch, Variant
 from affect.workflows.fuse import fuse, fusion_key
 from affect.workflows.jobs.cross_validation import cross_validate
+from affect.workflows.jobs.job import SUMMARY
 from affect.workflows.jobs.local import Executor, run_locally
-from affect.workflows.jobs.run import Plan, Planner, Run, folder_name, numbered, stored_key
+from affect.workflows.jobs.run import Run
 from affect.workflows.jobs.slurm import SlurmExecutor
 
 log = logging.getLogger(__name__)
@@ -41,7 +43,7 @@ class BatchResult:
     failures: list[str]
 
     @property
-    def first(self) -> Result:
+    def first(self) -> RunFolder:
         return next(iter(self.finished.values())).results[0]
 
     def raise_failures(self) -> None:
@@ -101,7 +103,7 @@ def run_batch(batch: Batch, out: Path | None = None, slurm: bool = False) -> Bat
         SlurmExecutor.require_slurm()
     else:
         for variant in batch.variants:
-            choose_hardware(variant.experiment)
+            estimator_for(variant.experiment).hardware()
     for settings in {variant.experiment.data for variant in batch.variants}:
         check_store(settings)
     planner = Planner()
@@ -119,19 +121,19 @@ def run_batch(batch: Batch, out: Path | None = None, slurm: bool = False) -> Bat
         runs = {name: _open_runs(splits, batch.seeds, out) for name, splits in plans.items()}
         every_run = [run for seeds in runs.values() for run in seeds]
         _copy_finished_jobs(every_run, out)
-        ends = cross_validate(every_run, write_report, executor, keep_going=True)
+        ends = cross_validate(every_run, executor, keep_going=True)
         finished = {}
         for name, seeds in runs.items():
-            results = [end for run in seeds if isinstance(end := ends[run], Result)]
+            results = [end for run in seeds if isinstance(end := ends[run], RunFolder)]
             if len(results) == len(seeds):
                 finished[name] = Repeats(name, results)
         for name, members in batch.fusions.items():
             if all(member in finished for member in members):
                 finished[name] = _fuse_repeats(name, [finished[m] for m in members], out)
         failures = [
-            f"{run.folder}: {end if isinstance(end, AffectError) else repr(end)}"
+            f"{run.out.folder}: {end if isinstance(end, AffectError) else repr(end)}"
             for run, end in ends.items()
-            if not isinstance(end, Result)
+            if not isinstance(end, RunFolder)
         ]
         done = BatchResult(batch, out.absolute(), finished, failures)
         variants = [repeats.results[0].folder.parent.name for repeats in finished.values()]
@@ -142,7 +144,7 @@ def run_batch(batch: Batch, out: Path | None = None, slurm: bool = False) -> Bat
 
 def _copy_finished_jobs(runs: list[Run], out: Path) -> None:
     """A run of other folds has its own folder, but may already have done some of these."""
-    summaries = out.glob("*/seed-*/folds/[0-9]*/fit.json")
+    summaries = out.glob(f"*/seed-*/folds/[0-9]*/{SUMMARY}")
     finished = {}
     for path in summaries:
         with suppress(ValueError):  # a damaged job is done again
@@ -173,13 +175,15 @@ def _open_runs(splits: list[Plan], seeds: list[int], out: Path) -> list[Run]:
     experiment = splits[0].experiment
 
     def holds_only_this(folder: Path) -> bool:
-        return all(stored_key(path) in (None, key_for(path.name)) for path in folder.glob("seed-*"))
+        return all(
+            RunFolder(path).key in (None, key_for(path.name)) for path in folder.glob("seed-*")
+        )
 
     def key_for(name: str) -> str | None:
         if not (match := _RUN_FOLDER.fullmatch(name)):
             return None
         seeded = _with_seeds(experiment, *map(int, match.groups("0")))
-        return replace(splits[0], experiment=seeded).key
+        return run_key(replace(splits[0], experiment=seeded))
 
     # Runs with other settings, data or code keep their folder, and these get a numbered one.
     folder = next(filter(holds_only_this, numbered(out / folder_name(experiment.name))))
@@ -188,7 +192,7 @@ def _open_runs(splits: list[Plan], seeds: list[int], out: Path) -> list[Run]:
         split_seed = plan.experiment.split.seed
         name = f"seed-{seed}-split-{split_seed}" if split_seed else f"seed-{seed}"
         seeded = replace(plan, experiment=replace(plan.experiment, seed=seed))
-        runs.append(Run(seeded, folder / name, final_model=False))
+        runs.append(Run(seeded, RunFolder(folder.absolute() / name), final_model=False))
     return runs
 
 
@@ -203,6 +207,6 @@ def _fuse_repeats(name: str, members: list[Repeats], out: Path) -> Repeats:
     folder = next(
         folder
         for folder in numbered(out / folder_name(name))
-        if all(stored_key(folder / run) in (None, fusion_key(r)) for run, r in sources.items())
+        if all(RunFolder(folder / run).key in (None, fusion_key(r)) for run, r in sources.items())
     )
     return Repeats(name, [fuse(runs, folder / run, name) for run, runs in sources.items()])

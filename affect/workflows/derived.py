@@ -1,38 +1,30 @@
 """A run folder for predictions that no training here made: a fusion's, or a saved model's."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable
 
 import pandas as pd
 
 from affect.report.page import write_report
-from affect.runs.folder import FORMAT_VERSION, Result
+from affect.runs.folder import RunFolder
+from affect.runs.metrics import About
+from affect.runs.mlflow.metric_names import run_scores
 from affect.runs.mlflow.store import Store
-from affect.storage import exclusive
-from affect.workflows.jobs.outputs import utterance_scores, write_result
-from affect.workflows.jobs.run import claim
-from affect.workflows.jobs.tracking import run_scores
+from affect.scoring.targets import Target
 
 
 def save_derived(
-    folder: Path,
-    classes: tuple[str, ...],
+    out: RunFolder,
+    target: Target,
     parts: dict[str, pd.DataFrame],
-    folds: Sequence[str],
-    about: dict[str, Any],
-) -> Result:
-    by_fold = dict(list(parts["test"].groupby("fold")))
-    scores = [{"fold": fold, **utterance_scores(by_fold[fold], classes, True)} for fold in folds]
-    folder = folder.absolute()
-    claim(folder, about["key"])
-    with exclusive(folder):
-        metrics = {"format_version": FORMAT_VERSION, **about, "folds": scores}
-        result = write_result(folder, classes, parts, metrics)
-        write_report(result)
+    folds: Iterable[str],
+    about: About,
+) -> RunFolder:
+    out.claim(about["key"])
+    with out.lock():
+        write_report(result := out.write(target, parts, {name: {} for name in folds}, about))
     params = {"protocol": about["protocol"]}
     if "fused" in about:
         params["fused"] = ", ".join(about["fused"])
-    files = sorted(folder.glob("[!.]*"))
-    Store().log_files(about["data"], result.name, files, about["key"], run_scores(result), params)
+    files, scores = result.shared_files, run_scores(result)
+    Store().log_files(about["data"], result.name, files, about["key"], scores, params)
     return result

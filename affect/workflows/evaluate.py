@@ -3,72 +3,70 @@
 import hashlib
 import logging
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from affect.config import require
 from affect.data.combine import only_classes, spelt_as
 from affect.data.loading import DataConfig, located, read_corpus
 from affect.data.manifest import TEST, UNLABELLED, Manifest
 from affect.features.inspection import Inspection
+from affect.inference.utterances import predict_utterances, utterance_table, visible_slices
 from affect.models.classifier import Classifier
 from affect.models.fingerprints import independence
 from affect.models.folder import SHIPPED, load_model, model_inside
-from affect.runs.folder import SPEAKER_MEANS, Result
+from affect.runs.folder import RunFolder
+from affect.runs.metrics import About
 from affect.runs.mlflow.store import check_store
-from affect.runs.provenance import code_version, data_fingerprint, table_digest
+from affect.runs.provenance import code_version
+from affect.scoring.targets import Target
 from affect.storage.checksums import digest
 from affect.workflows.derived import save_derived
-from affect.workflows.jobs.outputs import utterance_table, visible_slices
-from affect.workflows.jobs.run import default_folder, refuse_foreign_folder
 
 log = logging.getLogger(__name__)
 
 
 def evaluate(
-    model: Path, data: DataConfig, out: Path | None, telephone: bool, device: str
-) -> Result:
+    model: Path, data: DataConfig, out: RunFolder | None, telephone: bool, device: str
+) -> RunFolder:
     if out:
-        refuse_foreign_folder(out)
+        out.refuse_if_foreign()
     check_store(data)
     classifier = load_model(model, device=device)
     spec, name = classifier.spec, _name(model)
     manifest = _shared_part(read_corpus(data), spec.classes)
-    if spec.features.normalisation == "speaker":
-        manifest.require_speakers("a model that subtracts each speaker's mean")
-    inspection = Inspection(manifest)
+    caveats, inspection = spec.features.caveats(manifest), Inspection(manifest)
     inspection.warn_or_stop()
-    segments, keys = inspection.segments(spec.hears_speech_only), inspection.recordings.keys
-    recordings = inspection.recordings.cut_as(segments.manifest)
-    clips = recordings.features(spec.features, telephone=telephone)
+    segments, clips = inspection.frames(spec.features, spec.speech_only, telephone=telephone)
 
-    shared = torch.tensor([label in manifest.classes for label in spec.classes])
-    rows = np.arange(len(manifest))
-    probabilities = segments.probabilities(classifier, clips, rows, shared)
-    table = utterance_table(manifest, keys, rows, "all", probabilities.numpy())
+    target, rows = Target(manifest.classes), np.arange(len(manifest))
+    shared = [spec.classes.index(label) for label in target.classes]
+    among_shared = partial(classifier.probabilities, among=shared)
+    probabilities = predict_utterances(among_shared, segments, clips, rows)
+    table = utterance_table(inspection, rows, "all", target.predictions(probabilities))
     protocol = [
         f"a saved model, trained on {spec.trained_on or 'other data'}",
         independence(model_inside(model), inspection.fingerprints),
         *(["the test part"] if set(manifest.column("split")) == {TEST} else []),
         f"over {len(manifest.classes)} shared classes",
         *(["as 8 kHz mu-law"] if telephone else []),
-        *([SPEAKER_MEANS] if spec.features.normalisation == "speaker" else []),
+        *caveats,
     ]
     sources = [clips.file.parent.name, code_version()]
-    about = {
+    about: About = {
         "experiment": name,
         "data": manifest.name,
         "seed": 0,
         "protocol": ", ".join(protocol),
         "slices": visible_slices(manifest),
-        "key": digest([_digest(classifier), table_digest(manifest, keys), telephone, *sources]),
+        "key": digest([_digest(classifier), inspection.table_digest, telephone, *sources]),
         "command": _command(model, data, telephone),
-        "data_fingerprint": data_fingerprint(manifest, keys),
+        "data_fingerprint": inspection.data_fingerprint,
     }
-    folder = out or default_folder(f"{name}-on-{manifest.name}", str(about["key"]))
-    return save_derived(folder, manifest.classes, {"test": table}, ["all"], about)
+    out = out or RunFolder.default(f"{name}-on-{manifest.name}", about["key"])
+    return save_derived(out, target, {"test": table}, ["all"], about)
 
 
 def _command(model: Path, data: DataConfig, telephone: bool) -> list[str]:

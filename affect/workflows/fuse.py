@@ -16,41 +16,44 @@ from affect.report.comparison import (
     require_same_utterances,
     shared_splits,
 )
-from affect.runs.folder import PARTS, Result
-from affect.runs.provenance import digest
+from affect.runs.folder import PARTS, RunFolder
+from affect.runs.metrics import About
+from affect.storage.checksums import digest
 from affect.workflows.derived import save_derived
 
 log = logging.getLogger(__name__)
 
 
-def fusion_key(results: Sequence[Result]) -> str:
+def fusion_key(results: Sequence[RunFolder]) -> str:
     return digest(sorted(result.metrics["key"] for result in results))
 
 
-def fuse(results: Sequence[Result], folder: Path, name: str | None = None) -> Result:
+def fuse(results: Sequence[RunFolder], folder: Path, name: str | None = None) -> RunFolder:
     """Every run weighs the same, so nothing is fitted to the test part."""
     require(len(results) >= 2, "give at least two runs to fuse")
     require_same_utterances(results)
     shared_splits([Repeats(str(result.folder), [result]) for result in results])
     # The fusion takes its folds and its spelling from the first run that was cross-validated.
     first = max(results, key=lambda result: len(result.metrics["folds"]))
-    classes = tuple(first.classes)
     parts = {part: _mean(results, part, first) for part in PARTS if _all_have(results, part)}
     # What qualifies one member's score, such as a choice made on it, qualifies the fusion's too.
     protocol = "; ".join(dict.fromkeys(result.metrics["protocol"] for result in results))
-    about = {
+    about: About = {
         "experiment": name or " + ".join(result.name for result in results),
         "fused": [result.name for result in results],
         "key": fusion_key(results),
         "protocol": protocol,
         "command": ["affect", "fuse", *(str(result.folder.absolute()) for result in results)],
-        **{key: first.metrics[key] for key in ("data", "data_fingerprint", "slices", "seed")},
+        "data": first.metrics["data"],
+        "data_fingerprint": first.metrics["data_fingerprint"],
+        "slices": first.metrics["slices"],
+        "seed": first.metrics["seed"],
     }
     folds = [fold["fold"] for fold in first.metrics["folds"]]
-    return save_derived(folder, classes, parts, folds, about)
+    return save_derived(RunFolder(folder.absolute()), first.target, parts, folds, about)
 
 
-def _all_have(results: Sequence[Result], part: str) -> bool:
+def _all_have(results: Sequence[RunFolder], part: str) -> bool:
     tables = [result.utterances(part) for result in results]
     present = [identity(table) for table in tables if len(table)]
     shared = len(present) == len(tables) and all(one == present[0] for one in present)
@@ -59,19 +62,16 @@ def _all_have(results: Sequence[Result], part: str) -> bool:
     return shared
 
 
-def _mean(results: Sequence[Result], part: str, like: Result) -> pd.DataFrame:
+def _mean(results: Sequence[RunFolder], part: str, like: RunFolder) -> pd.DataFrame:
     each = [
         result.probabilities(in_fixed_order(result.utterances(part)))[:, _class_order(result, like)]
         for result in results
     ]
-    mean = np.mean(each, axis=0)
-    columns = {f"p_{name}": mean[:, index] for index, name in enumerate(like.classes)}
-    prediction = np.array(like.classes)[mean.argmax(axis=1)]
     table = in_fixed_order(like.utterances(part))
-    return table.assign(prediction=prediction, **columns).sort_index()
+    return table.assign(**like.target.predictions(np.mean(each, axis=0))).sort_index()
 
 
-def _class_order(result: Result, like: Result) -> list[int]:
+def _class_order(result: RunFolder, like: RunFolder) -> list[int]:
     """Where `result` has each of `like`'s classes, under the same name or one that means it."""
     own, wanted = result.classes, like.classes
     if set(own) != set(wanted):

@@ -1,26 +1,25 @@
 """What `affect train` does."""
 
-from pathlib import Path
 from typing import cast
 
-from affect.report.page import write_report
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
+from affect.runs.keys import run_key
 from affect.runs.mlflow.store import check_store
-from affect.storage import exclusive
+from affect.training.estimators import estimator_for
 from affect.training.experiment import Experiment
-from affect.training.hardware import choose_hardware
+from affect.training.plan import Planner
 from affect.workflows.jobs.cross_validation import cross_validate
-from affect.workflows.jobs.run import Planner, Run, default_folder, refuse_foreign_folder
+from affect.workflows.jobs.run import Run
 
 
-def train_once(experiment: Experiment, out: Path | None) -> Result:
+def train_once(experiment: Experiment, out: RunFolder | None) -> RunFolder:
     # These can refuse, and should do so before the features are extracted.
-    choose_hardware(experiment)
+    estimator_for(experiment).hardware()
     if out:
-        refuse_foreign_folder(out)
+        out.refuse_if_foreign()
     check_store(experiment.data)
     plan = Planner().plan(experiment)
-    folder = out or default_folder(f"{experiment.name}-{plan.manifest.name}", plan.key)
-    with exclusive(folder):
-        run = Run(plan, folder)
-        return cast(Result, cross_validate([run], write_report)[run])
+    out = out or RunFolder.default(f"{experiment.name}-{plan.manifest.name}", run_key(plan))
+    with out.lock():
+        run = Run(plan, out)
+        return cast(RunFolder, cross_validate([run])[run])

@@ -10,7 +10,8 @@ import soundfile
 
 import affect
 from affect import AffectError
-from affect.inference.timeline.rows import Stretch, Timeline
+from affect.inference.prediction import Prediction
+from affect.inference.timeline.rows import Timeline
 
 
 @pytest.fixture
@@ -20,7 +21,9 @@ def recording(tmp_path):
 
 
 def timeline(recording, label):
-    return Timeline(recording, 1.0, (label,), [Stretch(recording, 0, 0.1, 0.9, label, {label: 1})])
+    return Timeline(
+        recording, 1.0, (label,), [Prediction(recording, 0, 0.1, 0.9, label, {label: 1})]
+    )
 
 
 @pytest.mark.parametrize("name", ["call.txt", "call.TextGrid", "call.html"])

@@ -12,7 +12,7 @@ from torch.nn.functional import layer_norm
 
 from affect import AffectError
 from affect.features import Pretrained
-from affect.features.encoders.weights import find_checkpoint
+from affect.features.encoders.weights import find_encoder
 from affect.features.threads import map_on_all_cores
 
 TINY = Pretrained(encoder="openai/whisper-tiny", layers="1,3", precision="32", accelerator="cpu")
@@ -105,7 +105,7 @@ def test_a_local_folder_in_shards_works_and_is_pinned_to_its_weights(sentences, 
     local = replace(TINY, encoder=str(tmp_path)).pinned()
     np.testing.assert_array_equal(*(f.extract(sentences[0], 16000) for f in (local, TINY)))
     shutil.copy(*sorted(tmp_path.glob("*.safetensors"))[-2:])
-    find_checkpoint.cache_clear()
+    find_encoder.cache_clear()
     with pytest.raises(AffectError, match="not those of"):
         local.prepare()
 

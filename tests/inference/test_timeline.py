@@ -17,7 +17,8 @@ import affect
 from affect import AffectError
 from affect.audio import resample
 from affect.audio.speech.finder import _Turns
-from affect.inference.timeline.rows import Stretch, Timeline
+from affect.inference.prediction import Prediction
+from affect.inference.timeline.rows import Timeline
 
 RATE = 16000
 # Channel and start of each sentence. The last two overlap.
@@ -201,7 +202,7 @@ def test_the_command_prints_the_contracts_columns_and_goes_on_past_a_bad_file(ru
 @pytest.fixture
 def hostile(file):
     rows = [
-        Stretch(str(file), channel, start, start + 2, label, {label: 0.7})
+        Prediction(str(file), channel, start, start + 2, label, {label: 0.7})
         for channel, start, label in [(0, 0.0, HOSTILE), (0, 2.0, "Ärger"), (1, 9.0, "Ärger")]
     ]
     return Timeline(str(file), 13.0, (HOSTILE, "Ärger"), rows)

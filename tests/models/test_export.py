@@ -7,7 +7,7 @@ import pytest
 
 import affect
 from affect.audio import resample
-from affect.inference.model_folder import load_model, locate_model
+from affect.models.folder import load_model, locate_model
 
 QUICK = ["split.folds=2", "split.only=1", "trainer.max_epochs=2"]
 # With torch made impossible to import.

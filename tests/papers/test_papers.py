@@ -14,7 +14,7 @@ from sklearn.metrics import balanced_accuracy_score
 from affect.config import EXPERIMENTS, shipped
 from affect.papers.studies import STUDIES
 from affect.report.tables import Table
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
 from affect.scoring.intervals import Estimate
 
 ROOT = Path(__file__).parents[2]
@@ -79,7 +79,7 @@ def test_compare_table2(make, compare, out, tmp_path):
     )
     pd.testing.assert_frame_equal(development, table)
     assert test["UAR"]["lstm2"] == pytest.approx(
-        100 * Result.load(out / "compare-lstm2-2/seed-0").uar, abs=0.01
+        100 * RunFolder.load(out / "compare-lstm2-2/seed-0").uar, abs=0.01
     )
 
 
@@ -102,7 +102,7 @@ def test_iemocap_tables_1_to_3_share_their_runs(make, iemocap, out):
     slices, levels = table(2), table(3)
     assert set(out.rglob("fit.json")) == fits
 
-    saved = Result.load(out / "iemocap-is09-classification/seed-0").predictions
+    saved = RunFolder.load(out / "iemocap-is09-classification/seed-0").predictions
     women = saved[saved["speaker"].str.endswith("F")]
     expected = 100 * balanced_accuracy_score(women["label"], women["prediction"])
     assert slices["UAR"]["female"] == pytest.approx(expected, abs=0.01)
@@ -112,14 +112,14 @@ def test_iemocap_tables_1_to_3_share_their_runs(make, iemocap, out):
 
 def test_iemocap_table4(make, iemocap, out):
     make("iemocap-table4", iemocap, "folds=1", tables=["table4"], figures=["table4"])
-    classes = Result.load(out / "iemocap-is09-excited/seed-0").classes
+    classes = RunFolder.load(out / "iemocap-is09-excited/seed-0").classes
     assert classes == ["anger", "excitement", "neutral", "sadness"]
 
 
 def test_iemocap_windows(make, iemocap, out):
     reduced = "grid.windows.size=30,60", "grid.windows.step=50%,100%", "seeds=0,1"
     (table,) = make("iemocap-windows", iemocap, *reduced, tables=["figure4"], figures=["figure4"])
-    runs = [Result.load(path) for path in out.glob("*size=30-step=50*/seed-*")]
+    runs = [RunFolder.load(path) for path in out.glob("*size=30-step=50*/seed-*")]
     assert set(runs[0].predictions["session"]) == {"5"}
     assert table["loss"].iloc[0] == pytest.approx(
         sum(r.metrics["loss"] for r in runs) / 2, abs=1e-3

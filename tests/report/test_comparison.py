@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import affect
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
 from affect.text.columns import percent
 
 FOLDS = "split.folds=2"
@@ -26,7 +26,7 @@ def test_runs_are_ranked_with_a_verdict(run_cli, runs):
     status, printed, _ = run_cli("compare", runs / "bad", runs / "good", runs / "bad too")
     assert status == 0
     assert printed.splitlines()[2].startswith(f"{runs / 'good'} ")
-    assert f"{percent(Result.load(runs / 'good').uar)} [" in printed.splitlines()[2]
+    assert f"{percent(RunFolder.load(runs / 'good').uar)} [" in printed.splitlines()[2]
     assert printed.count("good is better than") == 2
     assert "within noise" in run_cli("compare", runs / "bad", runs / "bad too")[1]
 
@@ -46,7 +46,7 @@ def test_the_order_of_a_tables_rows_does_not_matter(run_cli, rows, write_table, 
         )
     assert run_cli("compare", tmp_path / "a", tmp_path / "b")[0] == 0
     assert run_cli("fuse", tmp_path / "a", tmp_path / "b", "--out", tmp_path / "c")[0] == 0
-    a, b, fused = (Result.load(tmp_path / name).predictions.set_index("file") for name in "abc")
+    a, b, fused = (RunFolder.load(tmp_path / name).predictions.set_index("file") for name in "abc")
     expected = ((a["p_anger"] + b["p_anger"]) / 2)[fused.index]
     assert fused["p_anger"].tolist() == pytest.approx(expected.tolist())
 
@@ -77,7 +77,7 @@ def test_an_evaluation_that_respelt_the_labels_goes_with_a_trained_run(
     assert "different data" in run_cli("compare", tmp_path / "other", scored.folder)[2]
 
     assert run_cli("fuse", scored.folder, trained.folder, "--out", tmp_path / "c")[0] == 0
-    fused = Result.load(tmp_path / "c").predictions
+    fused = RunFolder.load(tmp_path / "c").predictions
     expected = (trained.predictions["p_Angry"] + scored.predictions["p_anger"]) / 2
     np.testing.assert_allclose(fused["p_Angry"], expected)
     assert fused["fold"].tolist() == trained.predictions["fold"].tolist()

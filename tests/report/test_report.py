@@ -21,7 +21,7 @@ from affect.models.classifier import Classifier, ModelSpec
 from affect.models.transformer import SelfAttention
 from affect.report.attention import attention_pictures
 from affect.report.page import calibration, clip_name, write_report
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
 from affect.text.columns import percent
 from affect.workflows.derived import save_derived
 
@@ -138,7 +138,7 @@ def test_a_stored_command_is_shown(seven_classes):
 
 @pytest.fixture
 def trained(model, tmp_path):
-    return Result.load(shutil.copytree(model.parent, tmp_path / "Zoë's $run <1>"))
+    return RunFolder.load(shutil.copytree(model.parent, tmp_path / "Zoë's $run <1>"))
 
 
 def test_the_command_repeats_the_run(trained, run_cli):
@@ -149,7 +149,7 @@ def test_the_command_repeats_the_run(trained, run_cli):
     assert (program, run_cli(*arguments)[0]) == ("affect", 0)
     again = Path(arguments[-1])
     assert again != trained.folder
-    assert Result.load(again).predictions.equals(trained.predictions)
+    assert RunFolder.load(again).predictions.equals(trained.predictions)
 
 
 def test_a_class_without_an_attention_picture_is_named(trained):

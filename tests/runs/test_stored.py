@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 
 import affect
 from affect.report.page import write_report
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
 from affect.text.columns import percent
 from affect.training.experiment import load_experiment
 
@@ -21,7 +21,7 @@ STORED = Path(__file__).parents[1] / "stored" / "format-1"
 
 @pytest.mark.parametrize("name", ["lstm", "transformer", "ridge"])
 def test_a_stored_run_opens_and_its_model_answers_as_it_did(name, tmp_path):
-    result = Result.load(shutil.copytree(STORED / name, tmp_path / name))
+    result = RunFolder.load(shutil.copytree(STORED / name, tmp_path / name))
     row = result.predictions.iloc[0]
     answer = affect.load(result.folder).predict(STORED / "clip.wav").record()
     for column in (f"p_{label}" for label in result.classes):

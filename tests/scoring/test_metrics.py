@@ -17,11 +17,11 @@ def test_scores_equal_scikit_learns(labels, seed):
     precision, recall, _, support = sk.precision_recall_fscore_support(
         labels, predicted, labels=classes, zero_division=0
     )
-    assert scores.uar == pytest.approx(sk.balanced_accuracy_score(labels, predicted))
-    assert scores.wa == pytest.approx(sk.accuracy_score(labels, predicted))
-    assert scores.loss == pytest.approx(sk.log_loss(labels, probabilities, labels=classes))
-    assert scores.precision == pytest.approx(precision)
-    assert scores.recall == pytest.approx(
+    assert scores["uar"] == pytest.approx(sk.balanced_accuracy_score(labels, predicted))
+    assert scores["wa"] == pytest.approx(sk.accuracy_score(labels, predicted))
+    assert scores["loss"] == pytest.approx(sk.log_loss(labels, probabilities, labels=classes))
+    assert scores["precision"] == pytest.approx(precision)
+    assert scores["recall"] == pytest.approx(
         [r if n else None for r, n in zip(recall, support, strict=True)]
     )
-    assert scores.confusion == sk.confusion_matrix(labels, predicted, labels=classes).tolist()
+    assert scores["confusion"] == sk.confusion_matrix(labels, predicted, labels=classes).tolist()

@@ -14,7 +14,7 @@ import transformers
 import affect
 from affect.audio import decode
 from affect.features import Pretrained
-from affect.training.lightning import checkpoints, data
+from affect.training.lightning import checkpoints, replay
 from affect.training.lightning.replay import ReplayedModule
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -36,8 +36,8 @@ def losses(result):
 
 
 def assert_as_on_the_cpu(features, clips, error):
-    exact = replace(features, precision="32", accelerator="cpu").extract_all(clips)
-    for found, expected in zip(features.extract_all(clips), exact, strict=True):
+    exact = replace(features, precision="32", accelerator="cpu").build().extract_all(clips)
+    for found, expected in zip(features.build().extract_all(clips), exact, strict=True):
         assert np.linalg.norm(found - expected) < error * np.linalg.norm(expected)
 
 
@@ -57,7 +57,7 @@ def test_without_random_draws_it_learns_as_the_cpu_does(
     settings = [*ONE_FOLD, no_dropout, "trainer.schedule=cosine", "trainer.learning_rate=0.002"]
     on_cpu = ["trainer.accelerator=cpu", "trainer.precision=32"]
     expected = losses(affect.train(experiment, iemocap, tmp_path / "cpu", settings + on_cpu))
-    monkeypatch.setattr(data, "frames_stay_on_gpu", lambda *_: resident)
+    monkeypatch.setattr(replay, "frames_stay_on_gpu", lambda *_: resident)
     settings.append(f"trainer.precision={precision}")
     found = losses(affect.train(experiment, iemocap, tmp_path / "gpu", settings))
     assert found == pytest.approx(expected, abs=0.1 * (expected[0] - expected[-1]))
@@ -142,8 +142,8 @@ def test_a_card_without_kernels_trains_on_the_cpu(iemocap, tmp_path):
 def test_a_forked_child_encodes_on_the_cpu(whisper):
     done = run_python(
         "import multiprocessing, numpy; from affect.features import Pretrained\n"
-        f"features = Pretrained(encoder={whisper!r})\n"
-        "def encode(): return features.extract(numpy.ones(800, 'f4'), 16000), features.device\n"
+        f"features = Pretrained(encoder={whisper!r}); built = features.build()\n"
+        "def encode(): return built.extract(numpy.ones(800, 'f4'), 16000), features.device\n"
         "print(encode()[1], multiprocessing.get_context('fork').Pool(1).apply(encode)[1])"
     )
     assert done.stdout == "cuda cpu\n"

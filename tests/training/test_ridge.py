@@ -13,9 +13,9 @@ import affect
 from affect import AffectError
 from affect.features import Pretrained
 from affect.models.folder import load_model
+from affect.training.estimators.ridge import calibrate
 from affect.training.experiment import load_experiment
-from affect.training.ridge import calibrate
-from affect.workflows.jobs.run import Planner
+from affect.training.plan import Planner
 
 TINY = ["features.encoder=openai/whisper-tiny", "split.folds=2"]
 

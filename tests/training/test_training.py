@@ -14,7 +14,7 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 import affect
 from affect import AffectError
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
 from affect.training.lightning.module import EmotionModule
 from affect.workflows.jobs import job
 
@@ -201,7 +201,7 @@ def test_two_processes_score_each_utterance_once(rows, write_table, tmp_path):
     said = [line for line in done.stderr.splitlines() if line and "%|" not in line]
     assert done.returncode == 0, said
     assert all(line.startswith("warning:") for line in said), said
-    result = Result.load(tmp_path / "run")
+    result = RunFolder.load(tmp_path / "run")
     (fold,) = result.metrics["folds"]
     assert result.predictions["file"].tolist() == [r["file"] for r in rows if r["split"] == "test"]
     assert (fold["devices"], len(fold["epochs"])) == (2, 3)
@@ -235,7 +235,7 @@ def test_a_stopped_run_goes_on_in_the_same_mlflow_runs(iemocap, tmp_path, monkey
     monkeypatch.setattr(job, "fit", stop_on_the_second)
     with pytest.raises(KeyboardInterrupt):
         affect.train("lstm", iemocap, tmp_path, QUICK)
-    stopped = Result(tmp_path, {"data": "iemocap"})
+    stopped = RunFolder(tmp_path, {"data": "iemocap"})
     assert {r.data.tags["part"]: r.info.status for r in mlflow_runs(stopped)}["all"] == "KILLED"
 
     result = affect.train("lstm", iemocap, tmp_path, QUICK)

@@ -12,7 +12,7 @@ from waiting import wait_until
 
 from affect import AffectError
 from affect.config import BATCHES, shipped
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
 from affect.workflows.batch_file import load_batch
 from affect.workflows.jobs import job
 
@@ -90,12 +90,12 @@ def test_a_batch_does_only_what_is_missing(batch, run_cli, tmp_path):
     out = tmp_path / "out"
     assert run_cli(*batch)[0] == 0
     summary = pd.read_csv(out / "summary.csv").set_index("experiment")
-    seeds = [Result.load(out / "lstm-cells=8" / f"seed-{seed}") for seed in (0, 1)]
+    seeds = [RunFolder.load(out / "lstm-cells=8" / f"seed-{seed}") for seed in (0, 1)]
     scores = [100 * result.uar for result in seeds]
     assert summary["UAR"]["lstm cells=8"] == pytest.approx(np.mean(scores), abs=0.01)
     assert summary["seed s.d."]["lstm cells=8"] == pytest.approx(np.std(scores, ddof=1), abs=0.06)
 
-    other, fused = (Result.load(out / name / "seed-0") for name in ("lstm-cells=16", "both"))
+    other, fused = (RunFolder.load(out / name / "seed-0") for name in ("lstm-cells=16", "both"))
     members = [result.probabilities(result.predictions) for result in (seeds[0], other)]
     np.testing.assert_allclose(fused.probabilities(fused.predictions), np.mean(members, axis=0))
 
@@ -107,7 +107,7 @@ def test_a_batch_does_only_what_is_missing(batch, run_cli, tmp_path):
     # Other settings are other jobs, and leave the finished ones as they are.
     assert run_cli(*batch, "seeds=0", "trainer.max_epochs=1")[0] == 0
     assert before.items() < fit_times(out).items()
-    assert len(Result.load(out / "lstm-cells=8-2/seed-0").metrics["folds"][0]["epochs"]) == 1
+    assert len(RunFolder.load(out / "lstm-cells=8-2/seed-0").metrics["folds"][0]["epochs"]) == 1
 
 
 def test_a_batch_loses_no_setting(tmp_path):
@@ -135,7 +135,7 @@ def test_repeated_cross_validation_reports_only_what_moves(run_cli, rows, write_
     whole, drawn = out / "egemaps-landmarks=4096", out / "egemaps-landmarks=6"
     scores = np.array(
         [
-            [100 * Result.load(drawn / f"seed-{seed}{split}").uar for seed in (0, 1)]
+            [100 * RunFolder.load(drawn / f"seed-{seed}{split}").uar for seed in (0, 1)]
             for split in ("", "-split-1")
         ]
     )

@@ -10,10 +10,10 @@ from affect import AffectError
 from affect.data.corpora.synthetic import write_wav
 from affect.data.loading import DataConfig, read_corpus
 from affect.models.folder import SHIPPED
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
 from affect.training.experiment import load_experiment
 from affect.training.lightning.data import SpeechDataModule
-from affect.workflows.jobs.run import Planner
+from affect.training.plan import Planner
 
 OTHER_WORDS = {"anger": "Angry", "happiness": "bored", "neutral": "NEUTRAL", "sadness": "sad"}
 
@@ -141,4 +141,4 @@ def test_a_folder_that_happens_to_be_called_shipped_is_not_the_default(
 def test_the_stored_command_repeats_an_evaluation(model, reworded, write_table, tmp_path, run_cli):
     first = affect.evaluate(model, write_table(reworded), None, ["data.rename=bored=joy"], True)
     assert run_cli(*first.metrics["command"][1:], "--out", tmp_path / "again")[0] == 0
-    assert Result.load(tmp_path / "again").metrics["key"] == first.metrics["key"]
+    assert RunFolder.load(tmp_path / "again").metrics["key"] == first.metrics["key"]

@@ -1,11 +1,11 @@
 """Find each party's stretches of speech, in audio that comes in chunks of any size."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from affect.audio import SAME_SOUND, Clip, Samples
+from affect.audio.segment import AudioSegment
 from affect.audio.speech.detector import FRAME_SECONDS, SPEECH, STILL_SPEECH, SpeechDetector
 
 # In frames of 32 ms.
@@ -16,14 +16,6 @@ _LONGEST, _SPLIT_WITHIN = 188, 24
 # Channels within 3 dB of each other hold a sound equally.
 _AS_LOUD = 2.0
 _LONGEST_DELAY = 0.25
-
-
-class Speech(NamedTuple):
-    channel: int
-    start: float
-    end: float
-    samples: Samples
-    rate: int
 
 
 class _Turns:
@@ -71,13 +63,13 @@ class SpeechFinder:
         self._frame = self._samples = 0
 
     @classmethod
-    def over(cls, blocks: Iterable[Clip]) -> tuple["SpeechFinder", Iterator[Speech]]:
+    def over(cls, blocks: Iterable[Clip]) -> tuple["SpeechFinder", Iterator[AudioSegment]]:
         """A finder for a whole recording, and its stretches, which are found as they are taken."""
         blocks = iter(blocks)
         first, rate = next(blocks)
         finder = cls(rate, first.shape[1])
 
-        def found() -> Iterator[Speech]:
+        def found() -> Iterator[AudioSegment]:
             yield from finder.feed(first)
             for block, _ in blocks:
                 yield from finder.feed(block)
@@ -89,7 +81,7 @@ class SpeechFinder:
     def seconds(self) -> float:
         return self._samples / self.rate
 
-    def feed(self, chunk: Samples) -> list[Speech]:
+    def feed(self, chunk: Samples) -> list[AudioSegment]:
         """(samples, channels)"""
         found, step = [], 16 * self.rate
         for start in range(0, len(chunk), step):
@@ -99,14 +91,14 @@ class SpeechFinder:
                 found += self._listen()
         return found
 
-    def finish(self) -> list[Speech]:
+    def finish(self) -> list[AudioSegment]:
         # Silence pushes the last samples through the resampler and completes their frame.
         self._unheard.append(np.zeros((self.channels, self.rate // 10), np.float32))
         found = self._listen()
         spans = [(channel, turns.close()) for channel, turns in enumerate(self._turns)]
         return found + self._speech(spans)
 
-    def _listen(self) -> list[Speech]:
+    def _listen(self) -> list[AudioSegment]:
         keep_from = self._sample(max(self._frame - _LONGEST - _MARGIN, 0))
         new, self._unheard = np.concatenate(self._unheard, axis=1), []
         self._recent = np.concatenate([self._recent[:, keep_from - self._first :], new], axis=1)
@@ -118,7 +110,7 @@ class SpeechFinder:
             self._frame += 1
         return self._speech(spans)
 
-    def _speech(self, spans: list[tuple[int, tuple[int, int] | None]]) -> list[Speech]:
+    def _speech(self, spans: list[tuple[int, tuple[int, int] | None]]) -> list[AudioSegment]:
         found = []
         for channel, span in spans:
             if span:
@@ -126,7 +118,8 @@ class SpeechFinder:
                 audio = self._recent[:, first - self._first : last - self._first]
                 if last > first and not _is_echo(audio, channel, self.rate):
                     start, end = (round(sample / self.rate, 3) for sample in (first, last))
-                    found.append(Speech(channel, start, end, audio[channel].copy(), self.rate))
+                    clip = audio[channel].copy(), self.rate
+                    found.append(AudioSegment(None, channel, start, end, clip=clip))
         return found
 
     def _sample(self, frame: int) -> int:

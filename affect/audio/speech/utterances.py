@@ -3,15 +3,16 @@
 Prediction, training and scoring all go by this rule.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain, pairwise
 
 import numpy as np
 
 from affect.audio import SAME_SOUND, Clip, Samples, mix_down
 from affect.audio.channels import channel_spread
+from affect.audio.segment import AudioSegment
 from affect.audio.speech.detector import FAINT_SPEECH_SECONDS
-from affect.audio.speech.finder import Speech, SpeechFinder
+from affect.audio.speech.finder import SpeechFinder
 
 # In seconds. Up to the first, one sound is always one utterance. Past the second, it never is.
 ALWAYS_ONE_UTTERANCE, _LONGEST_UTTERANCE = 4, 12
@@ -22,8 +23,8 @@ _AS_LOUD_AS_SPEECH = 0.25
 _NEGLIGIBLE = 0.01
 
 
-def whole_or_speech(blocks: Iterable[Clip]) -> Clip | Iterator[Speech]:
-    """The mono clip of one utterance, or else the stretches that the timeline has."""
+def whole_or_speech(blocks: Iterable[Clip]) -> Iterable[AudioSegment]:
+    """One utterance as the mix of its channels, or else the segments that its timeline has."""
     blocks, head, seconds = iter(blocks), [], 0.0
     for block, rate in blocks:
         head.append((block, rate))
@@ -33,13 +34,13 @@ def whole_or_speech(blocks: Iterable[Clip]) -> Clip | Iterator[Speech]:
     samples = np.concatenate([block for block, _ in head])
     mixed, one_sound = mix_down(samples), _is_one_sound(samples)
     if one_sound and seconds <= ALWAYS_ONE_UTTERANCE:
-        return mixed, rate
+        return [AudioSegment(clip=(mixed, rate))]
     found = list(SpeechFinder.over(head)[1])
     if found:
         whole = one_sound and _is_one_utterance(found, mixed)
     else:
         whole = seconds <= FAINT_SPEECH_SECONDS
-    return (mixed, rate) if whole else iter(found)
+    return [AudioSegment(clip=(mixed, rate))] if whole else found
 
 
 def _is_one_sound(samples: Samples) -> bool:
@@ -50,10 +51,10 @@ def _is_one_sound(samples: Samples) -> bool:
     return bool((alike | (power < _NEGLIGIBLE * power[loudest])).all())
 
 
-def _is_one_utterance(found: list[Speech], mixed: Samples) -> bool:
+def _is_one_utterance(found: list[AudioSegment], mixed: Samples) -> bool:
     if len({speech.channel for speech in found}) > 1:
         return False
-    rate = found[0].rate
+    rate = found[0].clip[1]
     edges = [0, *(round(time * rate) for s in found for time in (s.start, s.end)), len(mixed)]
     parts = [mixed[first:last] for first, last in pairwise(edges)]
     speech_power = np.concatenate(parts[1::2]).var()

@@ -37,7 +37,9 @@ def named_columns(config: DataConfig) -> dict[str, str]:
     return named
 
 
-def header(path: Path, named: Mapping[str, str], cells: list[str]) -> list[str] | None:
+def header(
+    path: Path, named: Mapping[str, str], labelled: bool, cells: list[str]
+) -> list[str] | None:
     """The cells under our names, if they make a header at all. Times keep the table's names."""
     names = [plain(cell) for cell in cells]
     free = [name for name in names if name not in named.values()]
@@ -48,7 +50,7 @@ def header(path: Path, named: Mapping[str, str], cells: list[str]) -> list[str] 
     sources["file"] = sources["file"] or [name for name in _FILE_IDS if name in free][:1]
     for column, theirs in named.items():
         sources[column] = [name for name in names if name == theirs != NONE]
-    if not (sources["file"] and sources["label"]):
+    if not sources["file"] or (labelled and not sources["label"]):
         return None
     ours = {}
     for column, found in sources.items():

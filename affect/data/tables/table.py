@@ -35,15 +35,18 @@ _NEEDS = "file and label. For other names, set data.columns=file=NAME,label=NAME
 _SIDES = {"left": 0.0, "l": 0.0, "right": 1.0, "r": 1.0}
 
 
-def read_table(path: Path, config: DataConfig) -> Manifest:
-    return from_sheets(path, table_sheets(path, config), config)
+def read_table(path: Path, config: DataConfig, labelled: bool = True) -> Manifest:
+    return from_sheets(path, table_sheets(path, config, labelled), config, labelled)
 
 
-def table_sheets(path: Path, config: DataConfig) -> list[Sheet]:
-    return read_sheets(path, partial(header, path, named_columns(config)), _NEEDS)
+def table_sheets(path: Path, config: DataConfig, labelled: bool = True) -> list[Sheet]:
+    needs = _NEEDS if labelled else "file"
+    return read_sheets(path, partial(header, path, named_columns(config), labelled), needs)
 
 
-def from_sheets(path: Path, sheets: Sequence[Sheet], config: DataConfig) -> Manifest:
+def from_sheets(
+    path: Path, sheets: Sequence[Sheet], config: DataConfig, labelled: bool = True
+) -> Manifest:
     """The sheets as one table. If they are called train, test and so on, that is the split."""
     sheets = [sheet for sheet in sheets if sheet.numbers]
     require(bool(sheets), f"{path}: found no utterances in it")
@@ -64,7 +67,10 @@ def from_sheets(path: Path, sheets: Sequence[Sheet], config: DataConfig) -> Mani
     table = pd.concat(tables)
     table = table.fillna({name: "" for name in table if table[name].dtype != float})
 
-    _settle_labels(table, config, problems)
+    if labelled:
+        _settle_labels(table, config, problems)
+    else:
+        table["label"] = ""
     _settle_ids(table, config, problems)
     _note_repeats(table, problems)
     problems.stop(path)

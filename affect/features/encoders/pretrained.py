@@ -3,27 +3,25 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property
 from itertools import tee
 from typing import Any, Literal, Self
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from affect.audio import Samples
 from affect.config import require
-from affect.features.base import FeatureSet, Frames
+from affect.features.base import Extractor, FeatureSet, Frames
 from affect.features.devices import check_precision, choose_device, encoder_dtype
 from affect.features.encoders.encoding import Encoding, pink_noise
 from affect.features.encoders.wav2vec2 import Wav2vec2Encoder
-from affect.features.encoders.weights import Checkpoint, find_checkpoint
+from affect.features.encoders.weights import EncoderFiles, find_encoder
 from affect.features.encoders.whisper import load_whisper
-from affect.features.threads import fork_safe_lock
 
 _FILES_PER_GPU_TASK = 200
 _MOST_AUTO_LAYERS = 4
-_LOADING = fork_safe_lock()
 
 
 @dataclass(frozen=True)
@@ -52,12 +50,12 @@ class Pretrained(FeatureSet):
         require(self.normalisation != "signal", "an encoder takes no features.normalisation=signal")
 
     @property
-    def checkpoint(self) -> Checkpoint:
-        return find_checkpoint(self.encoder, self.revision)
+    def files(self) -> EncoderFiles:
+        return find_encoder(self.encoder, self.revision)
 
     @property
     def layer_numbers(self) -> tuple[int, ...]:
-        depth = self.checkpoint.depth
+        depth = self.files.depth
         if self.layers == "auto":
             # The middle carries the emotion, and the layers above it the words.
             first = math.ceil(0.4 * depth)
@@ -69,60 +67,74 @@ class Pretrained(FeatureSet):
 
     @property
     def width(self) -> int:
-        return self.checkpoint.width * len(self.layer_numbers)
+        return self.files.width * len(self.layer_numbers)
 
     @property
     def device(self) -> str:
         return choose_device(self.accelerator)
 
-    @property
-    def files_per_task(self) -> int:
-        return _FILES_PER_GPU_TASK if self.device == "cuda" else super().files_per_task
+    def pinned(self, device: str = "auto", precision: str = "auto") -> Self:
+        found, layers = self.files, ",".join(map(str, self.layer_numbers))
+        pinned = replace(self, encoder=found.name, revision=found.revision, layers=layers)
+        return pinned.on(
+            device if self.accelerator == "auto" else self.accelerator,
+            precision if self.precision == "auto" else self.precision,
+        )
 
-    def pinned(self) -> Self:
-        found, layers = self.checkpoint, ",".join(map(str, self.layer_numbers))
-        return replace(self, encoder=found.name, revision=found.revision, layers=layers)
+    def on(self, device: Any, precision: str | None) -> Self:
+        return replace(self, accelerator=device, precision=precision or self.precision)
+
+    def export_problem(self) -> str:
+        problem = "of the pretrained encoders, only Whisper can be exported"
+        return super().export_problem() if self.files.is_whisper else problem
 
     def identity(self) -> dict[str, Any]:
         settings = FeatureSet.identity(self.pinned())
         dtype = str(encoder_dtype(self.precision, self.device))
         return settings | {"precision": dtype, "accelerator": self.device}
 
-    def network(self) -> nn.Module:
-        dtype = encoder_dtype(self.precision, self.device)
-        with _LOADING:
-            return _load(self.checkpoint, self.layer_numbers, dtype, self.device)
+    def build(self) -> Extractor:
+        return Encoder(self)
 
-    def prepare(self) -> None:
-        self.network()
-        pink_noise()
 
-    def transform(self, samples: Tensor) -> Tensor:
-        return self._encoding().one(samples)
+class Encoder(Extractor):
+    features: Pretrained
+
+    def __init__(self, features: Pretrained) -> None:
+        super().__init__(features)
+        device, files = features.device, features.files
+        self.dtype = encoder_dtype(features.precision, device)
+        load = load_whisper if files.is_whisper else Wav2vec2Encoder
+        self.network = load(files, features.layer_numbers, self.dtype).to(device).eval()
+        levelling = (features.skip_silence, features.equal_loudness, features.noise_floor)
+        self._encoding = Encoding(self.network, device, features.level == "clip", *levelling)
+        if device == "cuda":
+            self.files_per_task = _FILES_PER_GPU_TASK
+        pink_noise()  # an export must find it as a constant
+
+    def forward(self, samples: Tensor) -> Tensor:
+        return self._encoding.one(samples)
 
     def compute_all(self, clips: Iterable[Samples]) -> Iterator[Frames]:
+        if self._encoding.device != self.features.device:
+            yield from self._after_fork.compute_all(clips)
+            return
         clips, again = tee(clips)
-        each = self._encoding().each(torch.from_numpy(clip.copy()) for clip in clips)
+        each = self._encoding.each(torch.from_numpy(clip.copy()) for clip in clips)
         for frames, clip in zip(map(Tensor.numpy, each), again, strict=True):
-            yield frames if np.isfinite(frames).all() else self._redo_in_fp32(clip)
+            yield frames if np.isfinite(frames).all() else next(self._in_fp32.compute_all([clip]))
 
-    def _redo_in_fp32(self, clip: Samples) -> Frames:
+    @cached_property
+    def _after_fork(self) -> Extractor:
+        """A forked child cannot use its parent's GPU."""
+        return self.features.build()
+
+    @cached_property
+    def _in_fp32(self) -> Extractor:
         """Some encoders' activations overflow fp16."""
         require(
-            encoder_dtype(self.precision, self.device) != torch.float32,
-            f"the encoder {self.encoder} gives values that are not finite, even in fp32. "
+            self.dtype != torch.float32,
+            f"the encoder {self.features.encoder} gives values that are not finite, even in fp32. "
             "Check its weights, or choose another features.encoder.",
         )
-        return next(replace(self, precision="32").compute_all([clip]))
-
-    def _encoding(self) -> Encoding:
-        levelling = (self.skip_silence, self.equal_loudness, self.noise_floor)
-        return Encoding(self.network(), self.device, self.level == "clip", *levelling)
-
-
-@lru_cache(maxsize=2)
-def _load(
-    checkpoint: Checkpoint, layers: tuple[int, ...], dtype: torch.dtype, device: str
-) -> nn.Module:
-    build = load_whisper if checkpoint.is_whisper else Wav2vec2Encoder
-    return build(checkpoint, layers, dtype).to(device).eval()
+        return replace(self.features, precision="32").build()

@@ -16,7 +16,7 @@ _ARCHITECTURES = ("whisper", "wav2vec2", "hubert", "wavlm")
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class EncoderFiles:
     # On the Hub, or an absolute path.
     name: str
     # The Hub's commit, or a hash of a folder's weights and settings.
@@ -80,13 +80,13 @@ class Checkpoint:
 
 
 @cache
-def find_checkpoint(name: str, revision: str | None) -> Checkpoint:
+def find_encoder(name: str, revision: str | None) -> EncoderFiles:
     folder = Path(name).expanduser()
     if not (folder.is_dir() or folder.is_absolute()):
         config = _from_hub(name, _CONFIG, revision)
         if config is None:
             raise AffectError(f"the encoder {name} has no {_CONFIG}. Check features.encoder.")
-        return Checkpoint(name, config.parent.name)
+        return EncoderFiles(name, config.parent.name)
     require(
         folder.is_dir(),
         f"the encoder's folder {folder} does not exist. If it has moved, correct "
@@ -94,12 +94,12 @@ def find_checkpoint(name: str, revision: str | None) -> Checkpoint:
     )
     digest = hashlib.sha256()
     for path in [
-        *Checkpoint(str(folder.absolute()), "").weight_files(),
+        *EncoderFiles(str(folder.absolute()), "").weight_files(),
         *sorted(folder.glob("*config.json")),
     ]:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
-    found = Checkpoint(str(folder.absolute()), digest.hexdigest()[:40])
+    found = EncoderFiles(str(folder.absolute()), digest.hexdigest()[:40])
     require(
         revision in (None, found.revision),
         f"the files in {folder} are not those of features.revision={revision}",

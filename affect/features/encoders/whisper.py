@@ -1,6 +1,6 @@
 """The lower layers of Whisper's encoder (Radford et al., 2023), run without its 30 s of padding.
 
-Whisper learned to attend to that padding, so a few tokens of silence stand in for it. They also
+Whisper learned to attend to that padding, so a few padding tokens take its place. They also
 round each clip up to one of a few lengths. Clips of one length form a stack, which attends as a
 batch, and all stacks go end to end through the matrix products.
 """
@@ -15,11 +15,11 @@ from torch.nn import functional
 
 from affect.config import require
 from affect.errors import AffectError
-from affect.features.encoders.weights import Checkpoint
+from affect.features.encoders.weights import EncoderFiles
 from affect.features.torchaudio_import import load_torchaudio
 
 SAMPLES_PER_TOKEN = 320
-_FEWEST_STAND_INS, _LENGTH_STEP = 8, 16
+_FEWEST_PADDING_TOKENS, _LENGTH_STEP = 8, 16
 _FFT, _HOP = 400, 160
 # As in transformers, for a configuration that names none.
 _DEFAULT_HEADS = 6
@@ -33,7 +33,7 @@ class Stack(NamedTuple):
 
 
 def stack_length(tokens: int) -> int:
-    return (tokens + _FEWEST_STAND_INS + _LENGTH_STEP - 1) // _LENGTH_STEP * _LENGTH_STEP
+    return (tokens + _FEWEST_PADDING_TOKENS + _LENGTH_STEP - 1) // _LENGTH_STEP * _LENGTH_STEP
 
 
 class WhisperEncoder(nn.Module):
@@ -93,20 +93,20 @@ class WhisperEncoder(nn.Module):
         return tokens.to(self.dtype), bias.to(self.dtype)[:, None, None]
 
 
-def load_whisper(checkpoint: Checkpoint, layers: Sequence[int], dtype: torch.dtype) -> nn.Module:
+def load_whisper(files: EncoderFiles, layers: Sequence[int], dtype: torch.dtype) -> nn.Module:
     """The files are mapped, so the decoder and the unused layers are never read."""
-    heads = checkpoint.config.get("encoder_attention_heads", _DEFAULT_HEADS)
-    activation = checkpoint.config.get("activation_function", "gelu")
+    heads = files.config.get("encoder_attention_heads", _DEFAULT_HEADS)
+    activation = files.config.get("activation_function", "gelu")
     require(
         activation == "gelu",
-        f"{checkpoint.name} has the activation '{activation}'. Whisper runs only with gelu.",
+        f"{files.name} has the activation '{activation}'. Whisper runs only with gelu.",
     )
     try:
-        files = [safe_open(path, "pt") for path in checkpoint.weight_files()]
+        opened = [safe_open(path, "pt") for path in files.weight_files()]
         # A whole model's names start with "model.", and those of one without a head do not.
         places = {
             name.removeprefix("model.").removeprefix("encoder."): (file, name)
-            for file in files
+            for file in opened
             for name in file.offset_keys()
         }
 
@@ -116,7 +116,7 @@ def load_whisper(checkpoint: Checkpoint, layers: Sequence[int], dtype: torch.dty
 
         return WhisperEncoder(weights, heads, layers, dtype)
     except (SafetensorError, KeyError) as error:
-        raise AffectError(f"the weights of {checkpoint.name} are damaged: {error!r}") from None
+        raise AffectError(f"the weights of {files.name} are damaged: {error!r}") from None
 
 
 class _Block(nn.Module):

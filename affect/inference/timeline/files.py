@@ -39,7 +39,7 @@ def _audacity_labels(timeline: Timeline) -> Iterator[str]:
     several = len(timeline.parties()) > 1
     for row in sorted(timeline.rows, key=lambda row: row.start):
         party = f"channel {row.channel}: " if several else ""
-        yield f"{row.start:.6f}\t{row.end:.6f}\t{party}{' '.join(row.prediction.split())}\n"
+        yield f"{row.start:.6f}\t{row.end:.6f}\t{party}{' '.join(str(row.prediction).split())}\n"
 
 
 def _textgrid(timeline: Timeline) -> Iterator[str]:
@@ -51,7 +51,7 @@ def _textgrid(timeline: Timeline) -> Iterator[str]:
     for tier, (channel, rows) in enumerate(parties.items(), start=1):
         intervals, time = [], 0.0
         for row in rows:
-            intervals += [(time, row.start, ""), (row.start, row.end, row.prediction)]
+            intervals += [(time, row.start, ""), (row.start, row.end, str(row.prediction))]
             time = row.end
         intervals = [one for one in [*intervals, (time, last, "")] if one[0] < one[1]]
         yield f'    item [{tier}]:\n        class = "IntervalTier"\n'

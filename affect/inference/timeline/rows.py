@@ -3,45 +3,28 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from affect.errors import AffectError
-
-SPAN_COLUMNS = ("channel", "start", "end")
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """`channel` counts from 0, and `start` and `end` are in seconds."""
-
-    file: str | None
-    channel: int
-    start: float
-    end: float
-    prediction: str
-    probabilities: dict[str, float]
-
-    @property
-    def confidence(self) -> float:
-        return self.probabilities[self.prediction]
-
-    def record(self) -> dict[str, Any]:
-        """The row that `affect predict --timeline` prints."""
-        columns = {name: getattr(self, name) for name in ("file", *SPAN_COLUMNS, "prediction")}
-        return columns | {f"p_{name}": value for name, value in self.probabilities.items()}
+from affect.inference.prediction import Prediction
 
 
 @dataclass(frozen=True)
 class Timeline:
+    """How each party to a recording sounded. `Predictor.timeline` gives one.
+
+    Attributes:
+        seconds: the recording's length.
+        rows: a `Prediction` for each segment of speech, in the order in which they end.
+    """
+
     file: str | None
     seconds: float
     classes: tuple[str, ...]
-    # In the order in which they end.
-    rows: list[Stretch]
+    rows: list[Prediction]
 
-    def parties(self) -> dict[int, list[Stretch]]:
+    def parties(self) -> dict[int, list[Prediction]]:
         """The rows of each channel that has speech of its own."""
-        channels = sorted({row.channel for row in self.rows})
+        channels = sorted({row.channel for row in self.rows if row.channel is not None})
         return {channel: [r for r in self.rows if r.channel == channel] for channel in channels}
 
     def summary(self) -> dict[int, dict[str, float]]:
@@ -58,6 +41,9 @@ class Timeline:
         """A page (.html), Audacity labels (.txt) or a Praat TextGrid, by the name's ending.
 
         Without `force`, the only file that it replaces is a saved timeline that nobody has edited.
+
+        Example:
+            timeline.save("call.html")
         """
         from affect.inference.timeline.files import WRITERS, write
 

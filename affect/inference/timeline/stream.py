@@ -6,16 +6,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from affect.audio import MOST_CHANNELS, SIGNATURES, as_array, as_floats, checked_rate
-from affect.audio.speech.finder import Speech, SpeechFinder
+from affect.audio.segment import AudioSegment
+from affect.audio.speech.finder import SpeechFinder
 from affect.config import require
-from affect.inference.timeline.rows import Stretch
+from affect.inference.prediction import Prediction
 
 
 class Stream:
     """Gives the rows that the same audio gives as a file, each soon after its stretch ends."""
 
     def __init__(
-        self, label: Callable[[list[Speech]], Iterable[Stretch]], sample_rate: int, channels: int
+        self,
+        label: Callable[[list[AudioSegment]], Iterable[Prediction]],
+        sample_rate: int,
+        channels: int,
     ) -> None:
         require(1 <= channels <= MOST_CHANNELS, f"a stream has 1 to {MOST_CHANNELS} channels")
         self._label, self._finder = label, SpeechFinder(checked_rate(sample_rate), channels)
@@ -28,7 +32,7 @@ class Stream:
         """Of audio so far."""
         return self._finder.seconds
 
-    def feed(self, chunk: ArrayLike | bytes | bytearray | memoryview) -> list[Stretch]:
+    def feed(self, chunk: ArrayLike | bytes | bytearray | memoryview) -> list[Prediction]:
         """`chunk` is an array or tensor of (samples, channels), or flat and interleaved.
 
         Bytes are interleaved 16-bit little-endian PCM, and may be split anywhere.
@@ -48,7 +52,7 @@ class Stream:
             return []
         return list(self._label(self._finder.feed(as_floats(samples).reshape(-1, channels))))
 
-    def close(self) -> list[Stretch]:
+    def close(self) -> list[Prediction]:
         """The stretches that were still going on."""
         closed, self._closed = self._closed, True
         return [] if closed else list(self._label(self._finder.finish()))

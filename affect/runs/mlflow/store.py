@@ -25,8 +25,9 @@ from sqlalchemy.exc import SQLAlchemyError
 from affect.data.loading import DataConfig, read_corpus
 from affect.errors import AffectError
 from affect.runs.mlflow.store_upkeep import ARTIFACTS, KIND_TAG, bring_up_to_date
-from affect.runs.provenance import code_version, digest, git_commit
+from affect.runs.provenance import code_version, git_commit
 from affect.storage import replacing
+from affect.storage.checksums import digest
 
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 
@@ -59,9 +60,10 @@ def _data_name(data: DataConfig) -> str:
 
 @contextmanager
 def store_errors(*others: type[Exception]) -> Iterator[None]:
+    kinds: tuple[type[Exception], ...] = (*_STORE_ERRORS, *others)
     try:
         yield
-    except (*_STORE_ERRORS, *others) as error:
+    except kinds as error:
         raise AffectError(
             "cannot use MLflow. Check MLFLOW_TRACKING_URI (by default the file mlruns/mlflow.db) "
             f"and the room on its disk: {_reason(error)}"

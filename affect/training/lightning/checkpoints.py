@@ -4,16 +4,17 @@ import io
 import json
 import math
 import time
+from contextlib import suppress
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import torch
 from pytorch_lightning import Callback, Trainer
 
 from affect.storage import replacing, write_text
 
-EPOCHS = "epochs.jsonl"
 # A GPU may finish many epochs in a second, and would wait for each save.
 _GPU_SECONDS_BETWEEN_SAVES = 1.0
 
@@ -25,12 +26,13 @@ class Checkpoints(Callback):
     draws from it.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self._file, self._epochs = folder / ".checkpoint", folder / EPOCHS
-        try:
-            self._saved: dict[str, Any] = torch.load(self._file, "cpu", weights_only=True)
-        except (OSError, RuntimeError, EOFError, UnpicklingError):
-            self._saved = {}
+    def __init__(self, file: Path, epochs: Path) -> None:
+        self._file, self._epochs = file, epochs
+        self._saved: dict[str, Any] = {}
+        # A damaged checkpoint counts as none. torch does not check its archive's checksums.
+        with suppress(OSError, RuntimeError, UnpicklingError, BadZipFile), ZipFile(file) as archive:
+            if not archive.testzip():
+                self._saved = torch.load(file, "cpu", weights_only=True)
         self._saved_at = -math.inf
 
     def on_fit_start(self, trainer: Trainer, module: Any) -> None:
@@ -74,6 +76,3 @@ class Checkpoints(Callback):
     def on_train_end(self, trainer: Trainer, module: Any) -> None:
         if trainer.is_global_zero:
             write_text(self._epochs, (json.dumps(epoch) + "\n" for epoch in module.history))
-
-    def remove(self) -> None:
-        self._file.unlink(missing_ok=True)

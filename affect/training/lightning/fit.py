@@ -16,11 +16,11 @@ from pytorch_lightning.strategies import DDPStrategy
 from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
 
 from affect.errors import AffectError
+from affect.training.fold import FoldData
 from affect.training.hardware import Hardware
-from affect.training.lightning.data import SpeechDataModule
+from affect.training.lightning.data import FoldDataModule
 from affect.training.lightning.module import EmotionModule
-from affect.training.lightning.replay import ReplayedModule
-from affect.training.ridge import RidgeModule
+from affect.training.lightning.replay import ReplayedModule, ResidentDataModule
 
 # Lightning sets this for the sake of forking, which is not used here. With it, torch asks the
 # driver for GPUs again at every optimiser step.
@@ -28,13 +28,12 @@ os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
 
 
 def fit(
-    data: SpeechDataModule, hardware: Hardware, callbacks: Sequence[Callback] = ()
+    data: FoldData, hardware: Hardware, callbacks: Sequence[Callback], resident: bool
 ) -> EmotionModule:
-    network, solved = data.experiment.model, data.experiment.model.solved
+    """With `resident`, the frames stay on the GPU and each step is replayed as a CUDA graph."""
     torch.manual_seed(data.experiment.seed)
-    module = (RidgeModule if solved else ReplayedModule if data.resident else EmotionModule)(
-        data, network
-    )
+    loaders = ResidentDataModule(data) if resident else FoldDataModule(data)
+    module = ReplayedModule(loaders) if resident else EmotionModule(loaders)
     # Spawned, since plain DDP would run the caller's whole program again for every device.
     ddp = _SpawnedDDP(start_method="spawn", forward_sync_buffers=False)
     with _quiet_lightning(), TemporaryDirectory() as scratch:
@@ -43,10 +42,9 @@ def fit(
             devices=hardware.devices,
             strategy=ddp if hardware.devices > 1 else "auto",
             precision=cast(Any, hardware.precision),
-            max_epochs=data.experiment.epochs,
-            limit_val_batches=None if len(data.fold.validation) and not solved else 0,
+            max_epochs=data.experiment.trainer.max_epochs,
+            limit_val_batches=None if len(data.fold.validation) else 0,
             num_sanity_val_steps=0,
-            use_distributed_sampler=False,
             callbacks=list(callbacks),
             # Inside a Slurm job, Lightning would otherwise take its tasks for DDP's processes.
             plugins=[LightningEnvironment()],
@@ -57,7 +55,7 @@ def fit(
             default_root_dir=scratch,
         )
         try:
-            trainer.fit(module, data)
+            trainer.fit(module, loaders)
         except SystemExit:  # how Lightning answers Ctrl-C and SIGTERM, the latter with status 0
             raise KeyboardInterrupt from None
         except ProcessRaisedException as error:  # holds only the text of a DDP process's traceback
@@ -67,7 +65,6 @@ def fit(
             raise AffectError(f"DDP's {error}, perhaps for lack of memory") from None
         finally:
             module.teardown("fit")
-            data.trainer = None  # or the fold's data would keep its network alive
     return module
 
 

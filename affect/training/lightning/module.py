@@ -1,62 +1,63 @@
 """The LightningModule that trains any of the networks."""
 
 import math
+import os
+from pathlib import Path
 from typing import Any
 
 import torch
 from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
-from torch.nn import functional
 
+from affect.data.windows import Indices
 from affect.errors import AffectError
-from affect.models import NetworkConfig
-from affect.models.classifier import Classifier, ModelSpec, average_windows
-from affect.scoring.metrics import score
+from affect.models.classifier import average_windows
 from affect.training.augment import mask_spans, vary_spectrum, vary_timing
 from affect.training.batches import Batch
-from affect.training.experiment import LossConfig
-from affect.training.lightning.data import SpeechDataModule
-
-Epoch = dict[str, float]
+from affect.training.lightning.data import FoldDataModule
 
 _WARM_UP_SHARE = 0.1
 
 
-def window_loss(logits: Tensor, targets: Tensor, weights: Tensor, config: LossConfig) -> Tensor:
-    if config.objective == "regression":
-        losses = (logits.softmax(dim=1) - targets).square().sum(dim=1)
-    else:
-        smoothing = config.label_smoothing
-        losses = functional.cross_entropy(  # eq. 4
-            logits, targets, reduction="none", label_smoothing=smoothing
-        )
-    # Eq. 5. torch's own `weight=` would also divide by the batch's summed weights.
-    return (weights * losses).mean()
-
-
 class EmotionModule(LightningModule):
-    """After `fit`, the classifier has the weights of `kept_epoch`."""
+    """The network that a DataModule's experiment names, with its loss and optimiser.
 
-    def __init__(self, data: SpeechDataModule, network: NetworkConfig) -> None:
+    Each epoch logs `train_loss` and `train_wa`, and over utterances `val_uar`, `val_wa` and
+    `val_loss`. Testing logs the same three as `test_...`. After `fit`, it has the weights of
+    `kept_epoch`, which the experiment's `trainer.keep` chooses.
+
+    Args:
+        data: the DataModule that it will be fitted on. It gives the classes and normalisation.
+
+    Example:
+        module = affect.EmotionModule(data)
+        pytorch_lightning.Trainer(max_epochs=30).fit(module, data)
+        module.save("my-model")
+    """
+
+    def __init__(self, data: FoldDataModule) -> None:
         super().__init__()
-        self.experiment = experiment = data.experiment
-        self.classifier = Classifier(
-            ModelSpec(data.manifest.classes, experiment.features, experiment.windows, network)
+        self.data, self.experiment, self.target = (
+            data.data,
+            data.data.experiment,
+            data.data.plan.target,
         )
-        mean, deviation = data.statistics()
-        self.classifier.mean.copy_(mean)
-        self.classifier.deviation.copy_(deviation)
-
-        self.history: list[Epoch] = []
+        self.classifier = self.data.new_classifier(self.experiment.model)
+        self.history: list[dict[str, float]] = []
         self.kept_epoch = 0
         self._kept_weights: dict[str, Any] = {}
-        self._validation_clip = torch.from_numpy(data.validation_batches.windows.clip)
-        self._validation_labels = torch.from_numpy(data.labels[data.fold.validation])
+        self._validation_scores: dict[str, float] = {}
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a model folder for `affect.load` and `affect predict`. `folder` must be new."""
+        self.data.save(self.classifier, Path(folder).expanduser())
 
     def on_train_start(self) -> None:
         # Loss and accuracy, summed over the steps. A CUDA graph cannot hold a MeanMetric's update.
         self._totals = torch.zeros(2, device=self.device)
+        for logger in self.loggers:
+            logger.log_hyperparams(self.experiment.flat())
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
         augment = self.experiment.augment
@@ -64,19 +65,30 @@ class EmotionModule(LightningModule):
         if self.experiment.features.kind == "mel":
             frames = vary_spectrum(frames, augment)
         frames = mask_spans(self.classifier.normalise(frames), lengths, augment)
-        logits = self.classifier.network(frames, lengths).float()
-        loss = window_loss(logits, batch.targets, batch.weights, self.experiment.loss)
-        right = logits.argmax(dim=1) == batch.targets.argmax(dim=1)
-        self._totals += torch.stack([loss.detach(), right.float().mean()])
+        outputs = self.classifier.network(frames, lengths).float()
+        # Eq. 5. torch's own `weight=` would also divide by the batch's summed weights.
+        loss = (batch.weights * self.target.loss(outputs, batch.targets)).mean()
+        self._totals += torch.stack([loss.detach(), self.target.accuracy(outputs, batch.targets)])
         return loss
 
     def on_validation_epoch_start(self) -> None:
-        shape = (len(self._validation_clip), len(self.classifier.spec.classes))
-        self._window_probabilities = torch.zeros(shape, device=self.device)
+        self._start_scoring(self.data.fold.validation)
+
+    def on_test_epoch_start(self) -> None:
+        self._start_scoring(self.data.fold.test)
 
     def validation_step(self, batch: Batch, batch_index: int) -> None:
-        logits = self.classifier(batch.frames, batch.lengths).float()
-        self._window_probabilities[batch.windows] = logits.softmax(dim=1)
+        outputs = self.classifier(batch.frames, batch.lengths).float()
+        self._by_window[batch.windows] = self.target.activate(outputs)
+
+    test_step = validation_step
+
+    def on_validation_epoch_end(self) -> None:
+        if not self.trainer.sanity_checking:
+            self._validation_scores = self._log_scores("val", self.data.fold.validation)
+
+    def on_test_epoch_end(self) -> None:
+        self._log_scores("test", self.data.fold.test)
 
     def on_train_epoch_end(self) -> None:
         means = self.trainer.strategy.reduce(self._totals / self.trainer.num_training_batches)
@@ -84,11 +96,12 @@ class EmotionModule(LightningModule):
         self._totals.zero_()
         if not math.isfinite(epoch["train_loss"]):
             raise AffectError("the training loss is no longer finite: lower trainer.learning_rate")
-        validated = len(self._validation_labels) > 0
-        self.history.append(epoch | self._validation_scores() if validated else epoch)
+        self.log_dict(epoch)
+        # Between two validations, an epoch has the last one's scores and so is not the best.
+        self.history.append(epoch | self._validation_scores)
 
         settings, epochs = self.experiment.trainer, len(self.history)
-        best = self._best_epoch() if validated else epochs
+        best = self._best_epoch() if self._validation_scores else epochs
         if settings.keep == "last" or best == epochs:
             weights = self.classifier.state_dict().items()
             self.kept_epoch, self._kept_weights = epochs, {k: part.clone() for k, part in weights}
@@ -98,17 +111,25 @@ class EmotionModule(LightningModule):
     def on_train_end(self) -> None:
         self.classifier.load_state_dict(self._kept_weights)
 
-    def _validation_scores(self) -> Epoch:
+    def _start_scoring(self, utterances: Indices) -> None:
+        self._windows = self.data.cut(self.data.plan.segments.rows(utterances))
+        shape = (len(self._windows), len(self.target.columns))
+        self._by_window = torch.zeros(shape, device=self.device)
+
+    def _log_scores(self, part: str, utterances: Indices) -> dict[str, float]:
         # Each process filled in its own windows, so the maximum has each window exactly once.
-        windows = self.trainer.strategy.reduce(self._window_probabilities.clone(), reduce_op="max")
-        labels = self._validation_labels
-        scores = score(average_windows(windows.cpu(), self._validation_clip, len(labels)), labels)
-        return {"val_uar": scores.uar, "val_wa": scores.wa, "val_loss": scores.loss}
+        by_window = self.trainer.strategy.reduce(self._by_window.clone(), reduce_op="max").cpu()
+        by_segment = average_windows(by_window, self._windows.clip)
+        by_utterance = torch.from_numpy(self.data.plan.segments.average(by_segment, utterances))
+        labels = torch.from_numpy(self.data.plan.manifest.targets()[utterances])
+        scores = self.target.curves(part, by_utterance, labels)
+        self.log_dict(scores)
+        return scores
 
     def _best_epoch(self) -> int:
-        """Counted from 1: the highest validation UAR and, of equals, the lowest loss."""
-        merits = [(epoch["val_uar"], -epoch["val_loss"]) for epoch in self.history]
-        return merits.index(max(merits)) + 1
+        """Counted from 1. Of equals, it is the first."""
+        validated = {n: epoch for n, epoch in enumerate(self.history, 1) if "val_loss" in epoch}
+        return max(validated, key=lambda number: self.target.merit(validated[number]))
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         settings = self.experiment.trainer

@@ -8,18 +8,38 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader
 
-from affect.models import NetworkConfig
-from affect.training.batches import ResidentBatches
-from affect.training.lightning.data import SpeechDataModule
+from affect.plugins.outside_code import is_outside
+from affect.training.batches import ResidentBatches, WindowNumbers
+from affect.training.fold import FoldData
+from affect.training.hardware import JOBS_PER_GPU, Hardware
+from affect.training.lightning.data import FoldDataModule
 from affect.training.lightning.module import EmotionModule
 
 
+def frames_stay_on_gpu(data: FoldData, hardware: Hardware) -> bool:
+    """Only for affect's own networks, which are known to read no tensor's values on the host."""
+    one_gpu = hardware.accelerator == "cuda" and hardware.devices == 1
+    if not one_gpu or is_outside(type(data.experiment.model)):
+        return False
+    room = torch.cuda.get_device_properties().total_memory / (2 * JOBS_PER_GPU)
+    return bool(data.clips.frames[data.train_windows.span].nbytes <= room)
+
+
+class ResidentDataModule(FoldDataModule):
+    """Its training batches are only window numbers, as the frames are on the GPU already."""
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        windows = self.data.train_windows
+        return self._loader(WindowNumbers(windows), windows, self.data.experiment.seed)
+
+
 class ReplayedModule(EmotionModule):
-    def __init__(self, data: SpeechDataModule, network: NetworkConfig) -> None:
-        super().__init__(data, network)
+    def __init__(self, data: FoldDataModule) -> None:
+        super().__init__(data)
         self.automatic_optimization = False
-        self._batches = data.train_batches
+        self._batches = self.data.batches(self.data.train_rows)
         # By windows and frames in a batch: the graph, and the window numbers that it reads.
         self._graphs: dict[tuple[int, int], tuple[torch.cuda.CUDAGraph, Tensor]] = {}
 

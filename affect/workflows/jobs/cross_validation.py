@@ -1,17 +1,16 @@
 """Drive runs to their end: hand out the jobs, show progress, log and write the results."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
 from tqdm import tqdm
 
 from affect.errors import AffectError
-from affect.runs.folder import Result
+from affect.runs.folder import RunFolder
 from affect.runs.mlflow.store import Store, store_errors
 from affect.workflows.jobs.job import Job
 from affect.workflows.jobs.local import Executor, run_locally, threads_per_job
-from affect.workflows.jobs.outputs import outputs_are_current, write_outputs
 from affect.workflows.jobs.run import Run
 from affect.workflows.jobs.tracking import RunLog
 
@@ -22,12 +21,11 @@ _PROGRESS_TICKS_PER_LOG = 10
 @store_errors()
 def cross_validate(
     runs: Sequence[Run],
-    on_result: Callable[[Result], object],
     executor: Executor = run_locally,
     keep_going: bool = False,
-) -> dict[Run, Result | BaseException]:
-    """Do the jobs that are missing. `on_result` may add files before a run's folder is logged."""
-    progress = _Progress(runs, on_result)
+) -> dict[Run, RunFolder | BaseException]:
+    """Do the jobs that are missing, and give each run's result or its first error."""
+    progress = _Progress(runs)
     jobs = [job for run in runs for job in run.jobs]
     missing = []
     try:
@@ -54,12 +52,12 @@ def cross_validate(
 class _Progress:
     """Follows the jobs' folders, so it works the same wherever the jobs run."""
 
-    def __init__(self, runs: Sequence[Run], on_result: Callable[[Result], object]) -> None:
+    def __init__(self, runs: Sequence[Run]) -> None:
         store = Store()
-        self.results: dict[Run, Result | BaseException] = {}
+        self.results: dict[Run, RunFolder | BaseException] = {}
         self._logs = {run: RunLog(store, run) for run in runs}
         self._unfinished = {job: run for run in runs for job in run.jobs}
-        self._on_result, self._lock = on_result, threading.Lock()
+        self._lock = threading.Lock()
 
     def ended(self, job: Job, error: BaseException | None) -> None:
         with self._lock:
@@ -72,11 +70,10 @@ class _Progress:
             run_log.finish_job(job)
             if run in self.results or any(other in self._unfinished for other in run.jobs):
                 return
-            if run_log.complete and outputs_are_current(run):
-                self.results[run] = Result.load(run.folder)
+            if run_log.complete and run.is_written():
+                self.results[run] = RunFolder.load(run.out.folder)
                 return
-            self.results[run] = result = write_outputs(run)
-            self._on_result(result)
+            self.results[run] = result = run.write()
             run_log.finish(result)
 
     def abandon(self, status: str) -> None:
@@ -85,8 +82,8 @@ class _Progress:
 
     @contextmanager
     def watching(self, jobs: Sequence[Job]) -> Iterator[None]:
-        # Frames, so that the time left holds when jobs differ in size.
-        total = sum(job.epochs * job.frames_per_epoch for job in jobs)
+        # By cost, so that the time left holds when jobs differ in size.
+        total = sum(job.cost for job in jobs)
         layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
         bar = tqdm(total=total, desc="training", bar_format=layout, smoothing=0)
         stop = threading.Event()
@@ -95,7 +92,8 @@ class _Progress:
             with self._lock:
                 going = [job for job in jobs if job in self._unfinished]
                 left = sum(
-                    (job.epochs - len(job.history())) * job.frames_per_epoch for job in going
+                    job.cost * (1 - len(job.history()) / job.plan.experiment.trainer.max_epochs)
+                    for job in going
                 )
                 for job in going if log_curves else []:
                     self._logs[self._unfinished[job]].log_epochs(job)

@@ -4,31 +4,28 @@ import gc
 import json
 import shutil
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
+import pandas as pd
 from filelock import FileLock
 
 from affect.data.manifest import UNLABELLED
 from affect.data.splits import Fold
+from affect.data.windows import Indices
 from affect.features.threads import torch_threads
-from affect.models.fingerprints import HEARD, write_heard
-from affect.models.folder import SPEC, WEIGHTS, save_model
-from affect.models.ridge import RidgeConfig
+from affect.inference.utterances import predict_utterances, utterance_table
+from affect.runs.metrics import Fitting
 from affect.storage.checksums import check_files, file_sums, read_checked_json, write_checked_json
-from affect.training.hardware import choose_hardware
-from affect.training.lightning.checkpoints import EPOCHS, Checkpoints
-from affect.training.lightning.data import SpeechDataModule
-from affect.training.lightning.fit import fit
-from affect.training.lightning.module import Epoch
+from affect.training.estimators import Estimator, estimator_for
+from affect.training.estimators.base import CHECKPOINT, EPOCHS
+from affect.training.fold import FoldData
 from affect.training.plan import Plan
 
-_SUMMARY, _PROBABILITIES = "fit.json", "probabilities.npz"
-_FILES = (EPOCHS, _PROBABILITIES, f"model/{SPEC}", f"model/{WEIGHTS}", f"model/{HEARD}")
+SUMMARY, _PROBABILITIES = "fit.json", "probabilities.npz"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,98 +36,85 @@ class Job:
     # Equal for jobs that would give the same result.
     key: str
 
+    @property
+    def estimator(self) -> Estimator:
+        return estimator_for(self.plan.experiment)
+
     @cached_property
-    def data(self) -> SpeechDataModule:
-        return self.plan.data_module(self.fold)
+    def cost(self) -> int:
+        return self.estimator.cost(FoldData(self.plan, self.fold))
 
     @property
     def done(self) -> bool:
         """The summary is written last. A job whose files are damaged is to be done again."""
         try:
-            summary = read_checked_json(self.folder / _SUMMARY)
+            summary = read_checked_json(self.folder / SUMMARY)
             check_files(self.folder, summary["files"])
         except (OSError, ValueError, KeyError):
             return False
         return bool(summary["key"] == self.key)
 
-    @property
-    def epochs(self) -> int:
-        return self.data.experiment.epochs
-
-    @property
-    def frames_per_epoch(self) -> int:
-        return int(self.data.train_windows.length.sum())
-
-    @property
-    def work(self) -> int:
-        """About as many frames as a small network would train on in the same time."""
-        frames, model = self.frames_per_epoch, self.data.experiment.model
-        if isinstance(model, RidgeConfig):
-            return frames * min(model.landmarks or self.data.clips.width, frames) // 10
-        return frames * self.epochs
-
-    def summary(self) -> dict[str, Any]:
-        summary = read_checked_json(self.folder / _SUMMARY)
-        return {name: value for name, value in summary.items() if name != "files"}
-
-    def history(self) -> list[Epoch]:
+    def history(self) -> list[dict[str, float]]:
         """The epochs so far, also while the job runs."""
         try:
             return [json.loads(line) for line in (self.folder / EPOCHS).read_text().splitlines()]
         except (OSError, ValueError):
             return []
 
-    def probabilities(self, part: str) -> torch.Tensor:
-        """For the rows of `validation`, `test` or `unlabelled`."""
+    def fitting(self) -> Fitting:
+        fitting: Any = read_checked_json(self.folder / SUMMARY)
+        del fitting["files"]
+        for part in ("train", "validation", "test"):
+            speakers = self.plan.manifest.column("speaker")[self._rows(part)]
+            fitting[f"{part}_speakers"] = sorted(set(speakers) - {""})
+        return fitting | {"epochs": self.history()}
+
+    def utterances(self, part: str) -> pd.DataFrame:
+        """The predictions for the `validation`, `test` or `unlabelled` part."""
         with np.load(self.folder / _PROBABILITIES) as parts:
-            return torch.from_numpy(parts[part])
+            predictions = self.plan.target.predictions(parts[part])
+        return utterance_table(self.plan.inspection, self._rows(part), self.fold.name, predictions)
 
+    def run(self, threads: int) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            # A cluster may still be running this job for a command that was killed.
+            with torch_threads(threads), FileLock(self.folder / ".lock"):
+                if not self.done:
+                    self._fit_and_predict()
+        finally:
+            # Lightning's objects hold each other, and are too few to start a collection themselves.
+            gc.collect(1)
 
-def run_job(job: Job, threads: int) -> None:
-    job.folder.mkdir(parents=True, exist_ok=True)
-    try:
-        # A cluster may still be running this job for a command that was killed.
-        with torch_threads(threads), FileLock(job.folder / ".lock"):
-            if not job.done:
-                _fit_and_predict(job)
-    finally:
-        # Lightning's objects hold each other, and are too few to start a collection themselves.
-        gc.collect(1)
+    def _fit_and_predict(self) -> None:
+        started, plan, hardware = time.perf_counter(), self.plan, self.estimator.hardware()
+        shutil.rmtree(self.folder / "model", ignore_errors=True)
+        data = FoldData(plan, self.fold)
+        classifier, fitting = self.estimator.fit(data, self.folder)
+        data.save(classifier, self.folder / "model")
 
+        # On one device however many trained, so each utterance is scored exactly once.
+        classifier.to(hardware.accelerator)
+        probabilities: dict[str, Any] = {
+            part: predict_utterances(classifier.probabilities, plan.segments, plan.clips, rows)
+            for part in ("validation", "test", "unlabelled")
+            if len(rows := self._rows(part))
+        }
+        np.savez(self.folder / _PROBABILITIES, **probabilities)
+        files = (path.relative_to(self.folder).as_posix() for path in self.folder.rglob("[!.]*.*"))
+        summary = {
+            "key": self.key,
+            **fitting,
+            "seconds": round(time.perf_counter() - started, 2),
+            "hardware": hardware.description,
+            "devices": hardware.devices,
+            "trained_in": hardware.precision,
+            "files": file_sums(self.folder, sorted(set(files) - {SUMMARY})),
+        }
+        write_checked_json(self.folder / SUMMARY, summary)
+        (self.folder / CHECKPOINT).unlink(missing_ok=True)
 
-def _fit_and_predict(job: Job) -> None:
-    started, corpus, fold = time.perf_counter(), job.plan.corpus, job.fold
-    shutil.rmtree(job.folder / "model", ignore_errors=True)
-    hardware, checkpoints = choose_hardware(job.plan.experiment), Checkpoints(job.folder)
-    module = fit(job.data, hardware, [checkpoints])
-    module.classifier.spec = replace(
-        module.classifier.spec, trained_on=corpus.manifest.name, needs_speech=corpus.is_speech
-    )
-    save_model(module.classifier, job.folder / "model")
-    heard = np.append(fold.train, fold.validation)
-    write_heard(job.folder / "model", [corpus.fingerprints[row] for row in heard])
-
-    # On one device however many trained, so each utterance is scored exactly once.
-    classifier = module.classifier.to(hardware.accelerator)
-    parts = {
-        "validation": fold.validation,
-        "test": fold.test,
-        "unlabelled": np.flatnonzero(corpus.manifest.targets() == UNLABELLED),
-    }
-    probabilities: dict[str, Any] = {
-        part: job.plan.segments.probabilities(classifier, job.plan.clips, rows)
-        for part, rows in parts.items()
-        if len(rows)
-    }
-    np.savez(job.folder / _PROBABILITIES, **probabilities)
-    summary = {
-        "key": job.key,
-        "kept_epoch": module.kept_epoch,
-        "seconds": round(time.perf_counter() - started, 2),
-        "hardware": hardware.description,
-        "devices": hardware.devices,
-        "trained_in": hardware.precision,
-        "files": file_sums(job.folder, _FILES),
-    }
-    write_checked_json(job.folder / _SUMMARY, summary)
-    checkpoints.remove()
+    def _rows(self, part: str) -> Indices:
+        if part == "unlabelled":
+            return np.flatnonzero(self.plan.manifest.targets() == UNLABELLED)
+        return getattr(self.fold, part)

@@ -9,8 +9,8 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from affect.errors import AffectError
 from affect.processes import start_worker
-from affect.training.hardware import JOBS_PER_GPU, choose_hardware
-from affect.workflows.jobs.job import Job, run_job
+from affect.training.hardware import JOBS_PER_GPU
+from affect.workflows.jobs.job import Job
 
 Outcome = tuple[Job, BaseException | None]
 # Given jobs and the threads for each, yields every job as it ends, with its error if it failed.
@@ -28,7 +28,7 @@ def threads_per_job(jobs: int) -> int:
 
 
 def run_locally(jobs: Sequence[Job], threads: int) -> Generator[Outcome, None, None]:
-    hardware = [choose_hardware(job.data.experiment) for job in jobs]
+    hardware = [job.estimator.hardware() for job in jobs]
     # Workers on the CPU see no GPU, or each would say again why it cannot be used.
     slots = [{"CUDA_VISIBLE_DEVICES": ""}] * (torch.get_num_threads() // threads)
     if any(chosen.accelerator == "cuda" for chosen in hardware):
@@ -36,7 +36,7 @@ def run_locally(jobs: Sequence[Job], threads: int) -> Generator[Outcome, None, N
         gpus = visible.split(",") if visible else map(str, range(torch.cuda.device_count()))
         slots = ([{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] * JOBS_PER_GPU)[: len(slots)]
     slots = slots[: len(jobs)]
-    work = sum(job.work + _FRAMES_PER_JOB_OVERHEAD for job in jobs)
+    work = sum(job.cost + _FRAMES_PER_JOB_OVERHEAD for job in jobs)
     shared = all(chosen.devices == 1 and chosen.accelerator != "mps" for chosen in hardware)
     if shared and len(slots) > 1 and work > _FRAMES_WORTH_WORKERS:
         return in_workers(jobs, threads, slots)
@@ -46,7 +46,7 @@ def run_locally(jobs: Sequence[Job], threads: int) -> Generator[Outcome, None, N
 def in_this_process(jobs: Sequence[Job], threads: int) -> Generator[Outcome, None, None]:
     for job in jobs:
         try:
-            run_job(job, threads)
+            job.run(threads)
         except Exception as error:
             yield job, error
         else:
@@ -67,7 +67,7 @@ def in_workers(
 
     def feed(slot: int) -> None:
         if job := next(waiting, None):
-            running[pools[slot].submit(run_job, job, threads)] = job, slot
+            running[pools[slot].submit(job.run, threads)] = job, slot
 
     try:
         for slot in range(len(pools)):

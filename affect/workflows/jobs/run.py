@@ -1,85 +1,83 @@
 """One experiment on one data set: its jobs, and the folder that they fill."""
 
-from collections.abc import Iterator
-from itertools import count
-from pathlib import Path
-from uuid import uuid4
+import shutil
 
-from affect.config import require
-from affect.runs.folder import FORMAT_VERSION
-from affect.storage import read_json, write_json, write_text
+import pandas as pd
+
+from affect.data.manifest import UNLABELLED
+from affect.data.splits import validates_on_devel
+from affect.errors import AffectError
+from affect.inference.utterances import visible_slices
+from affect.models.fingerprints import FINGERPRINTS
+from affect.models.folder import load_model
+from affect.report.page import write_report
+from affect.runs.folder import RunFolder
+from affect.runs.keys import job_key, run_key
+from affect.runs.metrics import About
+from affect.runs.provenance import code_version, git_commit, package_digest
+from affect.storage import write_text
+from affect.storage.checksums import check_files, digest, file_sums
 from affect.training.plan import Plan
-from affect.training.plan import Planner as Planner
 from affect.workflows.jobs.job import Job
-
-_IDENTITY = "run.json"
 
 
 class Run:
     """Opening the folder of the same run again keeps its finished jobs."""
 
-    def __init__(self, plan: Plan, folder: Path, final_model: bool = True) -> None:
-        self.plan, self.folder = plan, folder.absolute()
-        self.id = claim(self.folder, plan.key)
-        write_text(self.folder / "config.yaml", plan.experiment.to_yaml())
-        folds = {str(number): fold for number, fold in enumerate(plan.split.folds, start=1)}
-        if plan.split.final is not None and final_model:
-            folds["final"] = plan.split.final
+    def __init__(self, plan: Plan, out: RunFolder, final_model: bool = True) -> None:
+        self.plan, self.out, self.key = plan, out, run_key(plan)
+        self.id = out.claim(self.key)
+        write_text(out.config, plan.experiment.to_yaml())
         # Folders go by position, since a fold's name is the user's text.
-        self.jobs = [
-            Job(plan, fold, self.folder / "folds" / name, plan.job_key(fold))
-            for name, fold in folds.items()
+        self.fold_jobs = [
+            Job(plan, fold, out.fit(number), job_key(plan, fold))
+            for number, fold in enumerate(plan.split.folds, start=1)
         ]
-        self.fold_jobs = self.jobs[: len(plan.split.folds)]
+        self.jobs, final = list(self.fold_jobs), plan.split.final
+        if final is not None and final_model:
+            self.jobs.append(Job(plan, final, out.fit("final"), job_key(plan, final)))
+        # The job whose model is the run's.
+        self.model_job = self.jobs[-1] if final is None or final_model else None
 
-    @property
-    def model_job(self) -> Job | None:
-        """The job whose model is the run's."""
-        has_model = self.plan.split.final is None or len(self.jobs) > len(self.fold_jobs)
-        return self.jobs[-1] if has_model else None
+    def is_written(self) -> bool:
+        """Whether the run's files are all whole, and were written from these jobs by this code."""
+        folder = self.out.folder
+        try:
+            metrics = RunFolder(folder).metrics
+            check_files(folder, metrics["files"])
+            if self.model_job:
+                load_model(folder)
+                check_files(folder, file_sums(self.model_job.folder, [f"model/{FINGERPRINTS}"]))
+            report = self.out.report.read_bytes()
+        except (AffectError, OSError, ValueError, KeyError):
+            return False
+        return report.rstrip().endswith(b"</html>") and metrics["written_from"] == self._origin()
 
+    def write(self) -> RunFolder:
+        """Finished jobs -> the run's model, predictions, metrics and report."""
+        plan, first = self.plan, self.jobs[0]
+        parts = {"test": pd.concat([job.utterances("test") for job in self.fold_jobs]).sort_index()}
+        if validates_on_devel(plan.manifest, first.fold):
+            parts["development"] = first.utterances("validation")
+        if job := self.model_job:
+            shutil.copytree(job.folder / "model", self.out.folder / "model", dirs_exist_ok=True)
+            if UNLABELLED in plan.manifest.targets():
+                parts["unlabelled"] = job.utterances("unlabelled")
+        about: About = {
+            "experiment": plan.experiment.name,
+            "data": plan.manifest.name,
+            "seed": plan.experiment.seed,
+            "protocol": plan.split.protocol,
+            "slices": visible_slices(plan.manifest),
+            "key": self.key,
+            "data_fingerprint": plan.inspection.data_fingerprint,
+            "written_from": self._origin(),
+            "code_version": code_version(),
+            "git_commit": git_commit(),
+        }
+        folds = {job.fold.name: job.fitting() for job in self.fold_jobs}
+        write_report(result := self.out.write(plan.target, parts, folds, about))
+        return result
 
-def claim(folder: Path, key: str) -> str:
-    """Mark the folder as this run's, unless it is another's. Returns an id that stays with it."""
-    refuse_foreign_folder(folder)
-    if stored_key(folder) is None:
-        folder.mkdir(parents=True, exist_ok=True)
-        identity = {"format_version": FORMAT_VERSION, "id": uuid4().hex, "key": key}
-        write_json(folder / _IDENTITY, identity)
-    require(
-        stored_key(folder) == key,
-        f"{folder} holds a run with other settings, data or code. Choose another --out.",
-    )
-    return read_json(folder / _IDENTITY)["id"]
-
-
-def stored_key(folder: Path) -> str | None:
-    try:
-        identity = read_json(folder / _IDENTITY)
-        return str(identity["key"]) if identity["id"] else None
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
-
-
-def refuse_foreign_folder(folder: Path) -> None:
-    in_use = folder.is_file() or any(folder.glob("[!.]*"))
-    damaged = (folder / _IDENTITY).is_file()
-    problem = f"has a damaged {_IDENTITY}" if damaged else "exists and is not a run's folder"
-    require(
-        not in_use or stored_key(folder) is not None, f"{folder} {problem}. Choose another --out."
-    )
-
-
-def default_folder(name: str, key: str) -> Path:
-    """runs/NAME, numbered if a different run has that name."""
-    folders = numbered(Path("runs", folder_name(name)))
-    return next(f for f in folders if not f.exists() or stored_key(f) == key)
-
-
-def numbered(folder: Path) -> Iterator[Path]:
-    yield folder
-    yield from (folder.with_name(f"{folder.name}-{number}") for number in count(2))
-
-
-def folder_name(text: str) -> str:
-    return "".join(c if c.isalnum() or c in "-_=." else "-" for c in text).strip(".")[:120]
+    def _origin(self) -> str:
+        return digest([package_digest(), [job.fitting() for job in self.jobs]])

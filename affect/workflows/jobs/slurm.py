@@ -8,12 +8,13 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
 from affect.config import require
 from affect.errors import AffectError
-from affect.workflows.jobs.job import Job, run_job
+from affect.workflows.jobs.job import Job
 from affect.workflows.jobs.local import Outcome
 
 _POLL_SECONDS = 1.0
@@ -87,7 +88,7 @@ class SlurmExecutor:
         executor.update_parameters(**{key: v for key, v in options.items() if v is not None})
         try:
             with _outside_the_allocation():
-                return executor.map_array(run_job, jobs, [threads] * len(jobs))
+                return executor.map_array(methodcaller("run", threads), jobs)
         except submitit.core.utils.FailedJobError as error:
             raise AffectError(f"Slurm refused the jobs: {str(error).strip()}") from None
 

@@ -2,17 +2,16 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from itertools import compress
 from typing import Any
 
-from affect.runs.folder import Result
-from affect.runs.mlflow.metric_names import part_keys
+from affect.runs.folder import RunFolder
+from affect.runs.mlflow.metric_names import run_scores
 from affect.runs.mlflow.store import Store
 from affect.runs.provenance import code_version
-from affect.training.lightning.module import Epoch
-from affect.workflows.jobs.job import Job
-from affect.workflows.jobs.outputs import fold_metrics
+from affect.workflows.jobs.job import SUMMARY, Job
 from affect.workflows.jobs.run import Run
+
+Epoch = dict[str, float]
 
 _FIT_TAGS = ("hardware", "devices", "trained_in")
 
@@ -43,18 +42,21 @@ class RunLog:
         part = job.folder.name
         if part in self._finished:
             return
-        summary = fold_metrics(job) if job in self._run.fold_jobs else job.summary()
+        fitting = job.fitting()
+        scores: dict[str, Any] = {**fitting, **fitting.get("solved", {})}
+        if job in self._run.fold_jobs:
+            scores |= job.plan.target.score(job.utterances("test"), subgroup=True)
         # A run's duration is its fit's, however long after the fit it is logged.
-        duration_ms = _milliseconds(summary["seconds"])
-        ended_ms = _milliseconds((job.folder / "fit.json").stat().st_mtime)
+        duration_ms = _milliseconds(fitting["seconds"])
+        ended_ms = _milliseconds((job.folder / SUMMARY).stat().st_mtime)
         self._start(part, ended_ms - duration_ms)
-        self._log_curves(part, job.history())
-        keys = ("uar", "wa", "loss", "kept_epoch", "seconds")
-        self._log(part, {key: summary[key] for key in keys if key in summary}, summary)
+        self._log_curves(part, fitting["epochs"])
+        keys = ("uar", "wa", "loss", "kept_epoch", "seconds", *fitting.get("solved", {}))
+        self._log(part, {key: scores[key] for key in keys if key in scores}, fitting)
         self._store.upload(self._infos[part], [job.folder / "model"])
         self._close(part, "FINISHED", self._infos[part].start_time + duration_ms)
 
-    def finish(self, result: Result) -> None:
+    def finish(self, result: RunFolder) -> None:
         folds = result.metrics["folds"]
         # The folds' mean curves, as far as every fold got.
         mean_curves = [
@@ -63,8 +65,7 @@ class RunLog:
         ]
         self._log_curves("all", mean_curves)
         self._log("all", run_scores(result), folds[0])
-        files = (path for path in sorted(result.folder.glob("[!.]*")) if path.name != "folds")
-        self._store.upload(self._infos["all"], files)
+        self._store.upload(self._infos["all"], result.shared_files)
         self._close("all", "FINISHED")
 
     def abandon(self, status: str, job: Job | None = None) -> None:
@@ -100,9 +101,9 @@ class RunLog:
     def _create(self, part: str, start_ms: int | None) -> None:
         tags = {
             "run_folder_id": self._run.id,
-            "run_folder": str(self._run.folder),
+            "run_folder": str(self._run.out.folder),
             "part": part,
-            "data_fingerprint": self._run.plan.fingerprint,
+            "data_fingerprint": self._run.plan.inspection.data_fingerprint,
             "code_version": code_version(),
         }
         if part == "all":
@@ -110,7 +111,7 @@ class RunLog:
         else:
             parent = self._infos["all"]
             tags["mlflow.parentRunId"] = parent.run_id
-            fold = next(job.data.fold for job in self._run.jobs if job.folder.name == part)
+            fold = next(job.fold for job in self._run.jobs if job.folder.name == part)
             fit = "final model" if part == "final" else f"fold {fold.name}"
             name = f"{parent.run_name} {fit}"
         self._infos[part] = self._store.create_run(self._experiment, name, tags, start_ms)
@@ -131,23 +132,6 @@ class RunLog:
         del self._open[part]
         if status == "FINISHED":
             self._finished.add(part)
-
-
-def run_scores(result: Result) -> dict[str, float]:
-    """The pooled scores, then each class's and each fold's under a key that names it."""
-    metrics = result.metrics
-    scores = {key: metrics[key] for key in ("uar", "wa", "loss")}
-    for key in ("uar", "wa"):
-        scores[f"{key}_low"], scores[f"{key}_high"] = metrics[f"{key}_interval"]
-    tested = [recall is not None for recall in metrics["recall"]]
-    for score in ("precision", "recall"):
-        by_class = zip(part_keys("class", result.classes, score), metrics[score], strict=True)
-        scores.update(compress(by_class, tested))
-    folds = metrics["folds"]
-    for score in ("uar", "wa"):
-        keys = part_keys("fold", [fold["fold"] for fold in folds], score)
-        scores.update(zip(keys, (fold[score] for fold in folds), strict=True))
-    return scores
 
 
 def _milliseconds(seconds: float) -> int:

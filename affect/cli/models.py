@@ -1,0 +1,98 @@
+"""The commands that use a saved model."""
+
+import argparse
+import re
+from pathlib import Path
+
+import affect
+from affect.cli.arguments import DATA, MODEL, Commands, add_command
+
+
+def add_commands(commands: Commands) -> None:
+    predict = add_command(commands, _predict, "run a saved model on recordings")
+    predict.add_argument("items", nargs="+", metavar="AUDIO", help="files, folders, or - for stdin")
+    predict.add_argument("--model", metavar="DIR", help=f"{MODEL}, which is the default")
+    predict.add_argument("--timeline", action="store_true", help="a row per stretch of speech")
+    predict.add_argument("--format", choices=["table", "csv", "json"], default="table")
+    predict.add_argument(
+        "--html", metavar="FILE", help="write the timeline as a page with a player"
+    )
+    predict.add_argument("--labels", metavar="FILE", help="write it as Audacity labels")
+    predict.add_argument("--textgrid", metavar="FILE", help="write it for Praat")
+    predict.add_argument(
+        "--force", action="store_true", help="replace a file that is not affect's unedited output"
+    )
+    predict.add_argument(
+        "--speaker",
+        metavar="[CHANNEL=]DIR",
+        action="append",
+        default=[],
+        help="a party's recordings, for a model that subtracts their mean",
+    )
+    predict.add_argument("--precision", help="of a pretrained encoder: auto, 32 or bf16")
+
+    evaluate = add_command(commands, _evaluate, "score a saved model on other labelled data")
+    evaluate.add_argument("model", help=MODEL)
+    evaluate.add_argument("items", nargs="*", metavar="key=value", help="data.* settings")
+    evaluate.add_argument("--data", metavar="PATH", required=True, action="append", help=DATA)
+    evaluate.add_argument("--out", metavar="DIR", help="default: a folder under runs/")
+    evaluate.add_argument("--telephone", action="store_true", help="hear it as 8 kHz mu-law")
+
+    embed = add_command(commands, _embed, "save a vector for each recording")
+    embed.add_argument("items", nargs="+", metavar="AUDIO", help="files, folders, or one table")
+    embed.add_argument("--model", metavar="DIR", help=f"{MODEL}, which is the default")
+    embed.add_argument("--out", metavar="FILE.npz", required=True)
+
+    for runs_a_model in (predict, evaluate, embed):
+        runs_a_model.add_argument(
+            "--device",
+            choices=["auto", "cpu", "cuda"],
+            default="auto",
+            help="of a pretrained encoder; auto takes a GPU if one works",
+        )
+
+    export = add_command(
+        commands, _export, "write a saved model as ONNX, from waveform to probabilities"
+    )
+    export.add_argument("model", help=MODEL)
+    export.add_argument("file", metavar="FILE.onnx")
+
+
+def _predict(arguments: argparse.Namespace) -> int:
+    from affect.cli.printing import check_request, expand, print_predictions, print_timelines
+
+    named = {".html": arguments.html, ".txt": arguments.labels, ".textgrid": arguments.textgrid}
+    outputs = {kind: Path(path).expanduser() for kind, path in named.items() if path}
+    files, timeline = expand(arguments.items), arguments.timeline or bool(outputs)
+    check_request(files, timeline, outputs, arguments.force)
+    predictor = affect.load(arguments.model, arguments.precision, device=arguments.device)
+    for speaker in arguments.speaker:
+        party = None if Path(speaker).exists() else re.fullmatch(r"(\d+)=(.+)", speaker)
+        folder, channel = (party[2], int(party[1])) if party else (speaker, None)
+        predictor = predictor.for_speaker(expand([folder]), channel)
+    if timeline:
+        return int(
+            not print_timelines(predictor, files, arguments.format, outputs, arguments.force)
+        )
+    return int(not print_predictions(predictor, files, arguments.format))
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    from affect.report.summary import describe_result
+
+    given = (arguments.model, arguments.data, arguments.out, arguments.items, arguments.telephone)
+    print(describe_result(affect.evaluate(*given, device=arguments.device)))
+
+
+def _embed(arguments: argparse.Namespace) -> None:
+    from affect.cli.printing import expand
+    from affect.workflows.embed import write_embeddings
+
+    predictor, out = affect.load(arguments.model, device=arguments.device), Path(arguments.out)
+    rows, size = write_embeddings(predictor, expand(arguments.items), out.expanduser())
+    print(f"Saved {rows} embedding(s) of {size} values in {out}")
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    affect.export(arguments.model, arguments.file)
+    print(f"Saved {arguments.file}")
