@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import affect
 from affect.audio import decode
@@ -15,24 +16,7 @@ from affect.data.corpora.synthetic import write_wav
 from affect.text.columns import percent
 
 ROOT = Path(__file__).parents[2]
-
-
-def imported_by(*arguments):
-    command = [sys.executable, "-X", "importtime", "-m", "affect", *map(str, arguments)]
-    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    return {line.split("|")[-1].strip() for line in report.splitlines()}
-
-
-def test_help_imports_no_torch():
-    modules = imported_by("--help")
-    assert "affect.cli" in modules
-    assert not modules & {"torch", "numpy", "pandas"}
-
-
-def test_predict_imports_neither_lightning_nor_mlflow(model, rows):
-    modules = imported_by("predict", rows[0]["file"], "--model", model)
-    assert "torch" in modules
-    assert not modules & {"pytorch_lightning", "mlflow", "torchmetrics", "pandas"}
+TOO_FEW_GPUS = "this machine has" if torch.cuda.is_available() else "CUDA was asked for"
 
 
 def test_train_prints_the_scores_and_takes_overrides_anywhere(run_cli, iemocap, tmp_path):
@@ -60,7 +44,8 @@ def test_train_prints_the_scores_and_takes_overrides_anywhere(run_cli, iemocap, 
         ("train lstm", "add --data"),
         ("train lstm --data nowhere", "nowhere does not exist"),
         ("train iemocap/raw-regression", "licensed"),
-        ("train lstm trainer.accelerator=cuda trainer.devices=99", "this machine has"),
+        ("train lstm trainer.accelerator=cuda trainer.devices=99", TOO_FEW_GPUS),
+        ("train lstm trainer.accelerator=mps trainer.devices=99", "this machine has"),
         ("predict a.wav --model nowhere", "no model.json"),
         ("predict -", "--timeline"),
         ("predict - --html page.html", "needs a file"),
@@ -102,21 +87,6 @@ def test_an_array_gives_what_its_file_gives(model, rows):
     assert sum(expected.values()) == pytest.approx(1)
     with pytest.raises(affect.AffectError, match="rate"):
         predictor.predict(samples)
-
-
-@pytest.mark.parametrize(
-    ("file", "change", "message"),
-    [
-        ("model.json", lambda data: data.replace(b'version": 1', b'version": 2'), "newer release"),
-        ("model.json", lambda data: data[:40], "damaged"),
-        ("weights.safetensors", lambda data: data[:-9], "damaged"),
-    ],
-)
-def test_a_damaged_or_newer_model_is_refused(model, tmp_path, file, change, message):
-    copy = shutil.copytree(model, tmp_path / "model")
-    (copy / file).write_bytes(change((copy / file).read_bytes()))
-    with pytest.raises(affect.AffectError, match=message):
-        affect.load(copy)
 
 
 def test_the_wheel_works_outside_the_checkout(iemocap, sentences, tmp_path):

@@ -21,9 +21,8 @@ def recording(tmp_path):
 
 
 def timeline(recording, label):
-    return Timeline(
-        recording, 1.0, (label,), [Prediction(recording, 0, 0.1, 0.9, label, {label: 1})]
-    )
+    row = Prediction(recording, 0, 0.1, 0.9, prediction=label, probabilities={label: 1})
+    return Timeline(recording, 1.0, (label,), [row])
 
 
 @pytest.mark.parametrize("name", ["call.txt", "call.TextGrid", "call.html"])

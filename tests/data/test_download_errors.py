@@ -18,7 +18,7 @@ from huggingface_hub import constants
 
 from affect import AffectError
 from affect.data.corpora.download import SOURCES, download
-from affect.features.encoders.weights import find_checkpoint
+from affect.features.encoders.weights import find_encoder
 
 COMMIT = "a" * 40
 BODY = b'{"model_type": "wav2vec2"}'
@@ -82,7 +82,7 @@ def waits(tmp_path, monkeypatch):
     huggingface_hub.close_session()
     yield slept
     huggingface_hub.close_session()
-    find_checkpoint.cache_clear()
+    find_encoder.cache_clear()
 
 
 @pytest.fixture
@@ -91,8 +91,8 @@ def encoder(monkeypatch):
         template = url + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "ENDPOINT", url)
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        find_checkpoint.cache_clear()
-        return find_checkpoint("maker/encoder", None)
+        find_encoder.cache_clear()
+        return find_encoder("maker/encoder", None)
 
     return fetch
 

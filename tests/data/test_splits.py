@@ -11,7 +11,6 @@ from affect.data.loading import DataConfig, read_corpus
 from affect.data.manifest import build_manifest
 from affect.data.splits import SplitConfig, inner_parts, make_split, moves_with_split_seed
 from affect.training.experiment import load_experiment
-from affect.training.lightning.data import CompareDataModule
 
 
 def corpus(speakers="abcdef", **columns):
@@ -117,7 +116,7 @@ def test_iemocap_keeps_sessions_whole(iemocap):
 
 def test_compare_selects_on_development_and_says_so(compare):
     manifest = read_corpus(DataConfig(str(compare)))
-    split = CompareDataModule.split(manifest, SplitConfig())
+    split = make_split(manifest, SplitConfig(), compare_rules=True)
     assert sides(manifest, split.folds[0], "split") == ["train", "devel", "devel"]
     assert "also chosen" in split.protocol
 

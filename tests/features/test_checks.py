@@ -109,3 +109,18 @@ def test_overlapping_segments_across_the_split(run_cli, rows, write_table, test_
         for part, (start, end) in spans.items()
     ]
     assert run_cli("check", write_table(segments))[0] == status
+
+
+@pytest.mark.parametrize(("module", "status"), [("compare", 0), ("generic", 1)])
+def test_check_and_training_split_by_one_rule(run_cli, rows, write_table, tmp_path, module, status):
+    # One training speaker leaves nobody to validate on, unless the development part does.
+    parts = {"1F": "train", "2F": "devel"}
+    table = write_table([r | {"split": parts[r["speaker"]]} for r in rows if r["speaker"] in parts])
+    settings = f"data.module={module}", "split.validation=0.3"
+    training = "train", "lstm", "--data", table, "--out", tmp_path / "run", "trainer.max_epochs=1"
+    checked, trained = run_cli("check", table, *settings), run_cli(*training, *settings)
+    assert (checked[0], trained[0]) == (status, status)
+    if status:
+        assert trained[2].splitlines()[-1].removeprefix("error: ") in checked[1]
+    else:
+        assert "also chosen" in trained[1]

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -10,7 +11,8 @@ from affect import AffectError
 from affect.features import Pretrained
 from affect.features import devices as precision
 from affect.training.experiment import load_experiment
-from affect.training.hardware import choose_hardware, frames_stay_on_gpu
+from affect.training.hardware import choose_hardware
+from affect.training.lightning.replay import frames_stay_on_gpu
 
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 12040). Please update it"
 OLD_CARD = "CUDA error: no kernel image is available for execution on the device\nFor debugging"
@@ -40,8 +42,9 @@ def unusable_card(monkeypatch):
 def test_auto_says_once_why_it_uses_the_cpu(unusable_card, caplog, message, cause):
     unusable_card(message)
     experiment = load_experiment("lstm")
-    assert choose_hardware(experiment).accelerator == Pretrained().device == "cpu"
-    assert not frames_stay_on_gpu(experiment, 1)
+    hardware = choose_hardware(experiment)
+    assert hardware.accelerator == Pretrained().device == "cpu"
+    assert not frames_stay_on_gpu(Mock(experiment=experiment), hardware)
     (said,) = caplog.messages
     assert cause in said
     assert "\n" not in said

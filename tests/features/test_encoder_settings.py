@@ -42,7 +42,7 @@ def test_whisper_takes_its_heads_and_positions_from_the_checkpoint(tmp_path, hea
     inputs = bands(samples, sampling_rate=16000, return_tensors="pt").input_features
     expected = np.tile(second_layer(model.encoder, inputs), (2, 1))
     # Twice the samples must be cut into two pieces of all its positions.
-    found = frames_of(tmp_path).extract(np.tile(samples, 2), 16000)
+    found = frames_of(tmp_path).build().extract(np.tile(samples, 2), 16000)
     np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
@@ -61,18 +61,18 @@ def test_do_normalize_is_read_where_transformers_saves_it(tmp_path, normalise):
     inputs = transformers.AutoFeatureExtractor.from_pretrained(tmp_path)(
         np.pad(NOISE[:16000], (0, 80)), sampling_rate=16000, return_tensors="pt"
     )
-    found = frames_of(tmp_path).extract(NOISE[:16000], 16000)
+    found = frames_of(tmp_path).build().extract(NOISE[:16000], 16000)
     np.testing.assert_allclose(found, second_layer(model, inputs.input_values), atol=1e-3)
 
 
 def test_what_would_be_misread_is_refused(tmp_path):
     random_whisper(activation_function="relu").save_pretrained(tmp_path / "relu")
     with pytest.raises(AffectError, match="activation 'relu'"):
-        frames_of(tmp_path / "relu").prepare()
+        frames_of(tmp_path / "relu").build()
     config = transformers.Wav2Vec2Config(**WAV2VEC2, conv_stride=[5, 2, 2, 2, 2, 2, 1])
     transformers.Wav2Vec2Model(config).save_pretrained(tmp_path / "fine")
     with pytest.raises(AffectError, match="every 160 samples"):
-        frames_of(tmp_path / "fine").prepare()
+        frames_of(tmp_path / "fine").build()
 
 
 def test_a_clip_that_overflows_fp16_is_encoded_in_fp32(tmp_path, monkeypatch):
@@ -82,9 +82,11 @@ def test_a_clip_that_overflows_fp16_is_encoded_in_fp32(tmp_path, monkeypatch):
     types = {"16": torch.float16, "32": torch.float32}
     monkeypatch.setattr(pretrained, "encoder_dtype", lambda asked, device: types[asked])
     clips = [(NOISE[:length], 16000) for length in (4000, 9000)]
-    for clip, found in zip(clips, frames_of(tmp_path, "16").extract_all(clips), strict=True):
+    for clip, found in zip(
+        clips, frames_of(tmp_path, "16").build().extract_all(clips), strict=True
+    ):
         assert np.isfinite(found).all()
-        np.testing.assert_array_equal(found, frames_of(tmp_path).extract(*clip))
+        np.testing.assert_array_equal(found, frames_of(tmp_path).build().extract(*clip))
 
 
 def test_features_that_are_not_finite_in_fp32_are_one_error(tmp_path):
@@ -92,4 +94,4 @@ def test_features_that_are_not_finite_in_fp32_are_one_error(tmp_path):
     model.encoder.conv1.bias.data[0] = torch.nan
     model.save_pretrained(tmp_path)
     with pytest.raises(AffectError, match="not finite"):
-        frames_of(tmp_path).extract(NOISE[:4000], 16000)
+        frames_of(tmp_path).build().extract(NOISE[:4000], 16000)

@@ -35,7 +35,7 @@ def test_mel_equals_torchaudios_transform():
     reference = MelSpectrogram(
         8000, 320, hop_length=128, n_mels=40, power=1, center=False, window_fn=torch.hamming_window
     )(torch.tensor(SPEECH))
-    ours = Mel().extract(SPEECH, 8000)
+    ours = Mel().build().extract(SPEECH, 8000)
     np.testing.assert_allclose(ours[:-1], reference.log().T, atol=1e-4)
     assert (len(ours) - 1) * 128 + 320 >= len(SPEECH), "the last samples are in the extra frame"
 
@@ -44,31 +44,33 @@ def test_descriptors_equal_opensmiles_own():
     smile = opensmile.Smile(
         opensmile.FeatureSet.eGeMAPSv02, opensmile.FeatureLevel.LowLevelDescriptors
     )
-    ours = Smile("egemaps", level="descriptors").extract(SPEECH, 16000)
+    ours = Smile("egemaps", level="descriptors").build().extract(SPEECH, 16000)
     np.testing.assert_array_equal(ours, smile.process_signal(SPEECH, 16000).to_numpy())
 
 
 @pytest.mark.parametrize(("features", "width"), EVERY_SET)
 def test_shape_and_odd_audio(features, width):
-    frames = features.extract(SPEECH, 16000)
+    frames = features.build().extract(SPEECH, 16000)
     assert frames.shape[1] == features.width == width
     assert len(frames) == pytest.approx(61 if features.kind == "mel" else 97, abs=3)
     for samples in (SPEECH[:1], SPEECH[:320], 0 * SPEECH, np.sign(SPEECH)):
-        frames = features.extract(samples, 16000)
+        frames = features.build().extract(samples, 16000)
         assert len(frames) >= 1
         assert np.isfinite(frames).all()
 
 
 def test_full_scale_does_not_wrap_round_in_opensmile():
     full = np.abs(np.sign(SPEECH - 0.01) + 1) / 2
-    extract = Smile("is09").extract
+    extract = Smile("is09").build().extract
     np.testing.assert_array_equal(extract(full, 16000), extract(full * (32767 / 32768), 16000))
 
 
 def test_signal_normalisation_equation_4():
     samples = np.tile(np.array([0.1, 0.5], "f4"), 160)
-    np.testing.assert_allclose(Raw().extract(samples, 16000).flatten(), [-1, 1] * 160, atol=1e-5)
-    bands = Mel(normalisation="signal").extract(SPEECH, 16000)
+    np.testing.assert_allclose(
+        Raw().build().extract(samples, 16000).flatten(), [-1, 1] * 160, atol=1e-5
+    )
+    bands = Mel(normalisation="signal").build().extract(SPEECH, 16000)
     np.testing.assert_allclose([bands.mean(axis=0), bands.std(axis=0) - 1], 0, atol=1e-4)
 
 
@@ -85,7 +87,7 @@ def assert_fresh(manifest, features):
     for path, offset, length in zip(
         manifest.column("path"), cached.offsets, cached.lengths, strict=True
     ):
-        expected = features.extract(*decode(Path(path)))
+        expected = features.build().extract(*decode(Path(path)))
         np.testing.assert_allclose(cached.frames[offset : offset + length], expected, atol=1e-5)
     return cached
 
@@ -153,7 +155,7 @@ def test_segments_and_bad_files(clips, tmp_path):
         return Recordings(build_manifest("t", "table", tmp_path, rows)).features(Mel())
 
     cached = extract({"file": "0.wav", "start": 0.25, "end": 0.75})
-    expected = Mel().extract(decode(tmp_path / "0.wav")[0][4000:12000], 16000)
+    expected = Mel().build().extract(decode(tmp_path / "0.wav")[0][4000:12000], 16000)
     np.testing.assert_allclose(cached.frames[cached.offsets[0] :], expected, atol=1e-5)
 
     (tmp_path / "bad.wav").write_text("no audio")
@@ -185,13 +187,11 @@ def test_the_cache_is_listed_and_cleared_and_nothing_else_is(clips, tmp_path, ru
 
 
 def test_speaker_means_are_subtracted(clips):
-    spoken = replace(clips, table=clips.table.assign(speaker=["a", "b", "a", "b"]))
-    plain, centred = (
-        Recordings(spoken).features(Mel(normalisation=kind)) for kind in ("train", "speaker")
-    )
+    spoken = Recordings(replace(clips, table=clips.table.assign(speaker=["a", "b", "a", "b"])))
+    plain, centred = (spoken.features(Mel(normalisation=kind)) for kind in ("train", "speaker"))
     mean = (plain.clip(1).mean(axis=0) + plain.clip(3).mean(axis=0)) / 2
     np.testing.assert_allclose(centred.clip(3), plain.clip(3) - mean, atol=1e-5)
-    assert centred.keys == plain.keys
+    assert spoken.keys == plain.keys, "a clip is still known by its audio alone"
 
 
 def test_degraded_copies_differ_and_are_the_same_every_time(clips, tmp_path, monkeypatch):

@@ -202,7 +202,9 @@ def test_the_command_prints_the_contracts_columns_and_goes_on_past_a_bad_file(ru
 @pytest.fixture
 def hostile(file):
     rows = [
-        Prediction(str(file), channel, start, start + 2, label, {label: 0.7})
+        Prediction(
+            str(file), channel, start, start + 2, prediction=label, probabilities={label: 0.7}
+        )
         for channel, start, label in [(0, 0.0, HOSTILE), (0, 2.0, "Ärger"), (1, 9.0, "Ärger")]
     ]
     return Timeline(str(file), 13.0, (HOSTILE, "Ärger"), rows)

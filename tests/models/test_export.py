@@ -54,7 +54,7 @@ def test_onnxruntime_alone_gives_the_fp32_probabilities(
     expected = [list(predictor.predict(clip, rate).probabilities.values()) for clip in clips[:2]]
     # `predict` would cut the long clip into its speech, while the file hears it whole.
     classifier = load_model(locate_model(model), "32", "cpu")
-    frames = classifier.spec.features.extract(clips[2], rate)
+    frames = classifier.spec.features.build().extract(clips[2], rate)
     expected += classifier.probabilities(frames, np.array([0]), np.array([len(frames)])).tolist()
     np.testing.assert_allclose(answers[:3], expected, atol=1e-3)
     assert np.isfinite(answers).all()

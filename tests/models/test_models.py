@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -10,8 +11,7 @@ from affect.models import LstmConfig, TransformerConfig
 from affect.models.classifier import average_windows
 from affect.models.lstm import AttentionPooling
 from affect.models.transformer import EncoderLayer, SelfAttention, positional_encoding
-from affect.training.experiment import LossConfig, load_experiment
-from affect.training.lightning.module import window_loss
+from affect.training.experiment import load_experiment
 
 
 def test_attention_pooling_equations_1_to_3():
@@ -29,21 +29,6 @@ def test_attention_pooling_equations_1_to_3():
         [0.3582, 0.6418, 0], abs=1e-4
     )
     assert pooling(states, lengths)[0].tolist() == pytest.approx([1.6418, 0.3209], abs=1e-4)
-
-
-def test_cross_entropy_equations_4_and_5():
-    logits = torch.tensor([[0.5, 0.25, 0.25], [0.1, 0.8, 0.1]]).log()
-    targets = torch.eye(3)[[0, 1]]
-    plain = window_loss(logits, targets, torch.ones(2), LossConfig())
-    weighted = window_loss(logits, targets, torch.tensor([2.0, 1.0]), LossConfig())
-    assert plain.item() == pytest.approx((0.6931 + 0.2231) / 2, abs=1e-4)
-    assert weighted.item() == pytest.approx((2 * 0.6931 + 0.2231) / 2, abs=1e-4)
-
-
-def test_regression_is_squared_error_to_the_vote_shares():
-    logits, targets = torch.tensor([[0.1, 0.6, 0.2, 0.1]]).log(), torch.tensor([[0.25, 0.5, 0, 0]])
-    loss = window_loss(logits, targets, torch.tensor([2.0]), LossConfig("regression"))
-    assert loss.item() == pytest.approx(2 * (0.0225 + 0.01 + 0.04 + 0.01))
 
 
 def test_self_attention_equations_1_and_2():
@@ -75,8 +60,8 @@ def test_positional_encoding():
 
 def test_window_probabilities_are_averaged():
     windows = torch.tensor([[0.9, 0.1], [0.2, 0.8], [0.3, 0.7]])
-    means = average_windows(windows, torch.tensor([1, 0, 1]), 2)
-    torch.testing.assert_close(means, torch.tensor([[0.2, 0.8], [0.6, 0.4]]))
+    means = average_windows(windows, np.array([1, 0, 1]))
+    np.testing.assert_allclose(means, [[0.2, 0.8], [0.6, 0.4]], rtol=1e-6)
 
 
 def test_the_papers_lstm_has_table_1():

@@ -13,9 +13,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from affect.config import EXPERIMENTS, shipped
 from affect.papers.studies import STUDIES
-from affect.report.tables import Table
 from affect.runs.folder import RunFolder
-from affect.scoring.intervals import Estimate
 
 ROOT = Path(__file__).parents[2]
 
@@ -46,7 +44,8 @@ def make(run_cli, out):
         assert expected <= {path.name for path in folder.iterdir()}
         client = MlflowClient()
         experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-        logged = client.search_runs(experiments, f"run_name = '{target}'")[0]
+        # The newest comes first. A repeated name is numbered.
+        logged = client.search_runs(experiments, f"run_name LIKE '{target}%'")[0]
         assert expected <= {item.path for item in client.list_artifacts(logged.info.run_id)}
         return [pd.read_csv(folder / f"{name}.csv", index_col=0) for name in tables]
 
@@ -149,18 +148,6 @@ def test_make_lists_and_knows_every_target():
         recipe("iemocap/raw-regression", DATA="a b", ARGS="seed=1").split()
     )
     assert 'affect batch "mine.yaml"' in recipe("batch", BATCH="mine.yaml")
-
-
-def test_a_tables_text_stays_text():
-    row = {"name": r"=a|b \input{x} 5% <i>", "UAR": Estimate(0.5, 0.4, 0.625, 0, "clips")}
-    table = Table("T", [row, {"name": "[x](y)", "unused": None}])
-    assert table.csv().splitlines()[:2] == [
-        "name,UAR,UAR low,UAR high",
-        r"'=a|b \input{x} 5% <i>,50.0,40.0,62.5",
-    ]
-    assert r"| =a\|b \\input{x} 5% \<i> | 50.0 [40.0, 62.5] |" in table.markdown()
-    assert r"| [x]\(y) | - |" in table.markdown()
-    assert r"=a\textbar{}b \textbackslash{}input\{x\} 5\% \textless{}i" in table.latex()
 
 
 @pytest.mark.parametrize(

@@ -8,20 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from PIL import Image
 from scipy.io import wavfile
 
 import affect
 from affect.audio import decode
-from affect.data.windows import WindowConfig
-from affect.features import Mel
-from affect.models import LstmConfig, TransformerConfig
-from affect.models.classifier import Classifier, ModelSpec
-from affect.models.transformer import SelfAttention
 from affect.report.attention import attention_pictures
-from affect.report.page import calibration, clip_name, write_report
+from affect.report.page import calibration, write_report
 from affect.runs.folder import RunFolder
+from affect.scoring.targets import Target
 from affect.text.columns import percent
 from affect.workflows.derived import save_derived
 
@@ -87,7 +82,8 @@ def seven_classes(tmp_path_factory):
         table[f"p_{name}"] = np.where(table["prediction"] == name, 0.7, 0.05)
     about = {"experiment": "made up", "data": "seven", "protocol": "none", "slices": [], "seed": 0}
     about |= {"key": "k", "data_fingerprint": "f", "command": ["affect", "evaluate", "my model"]}
-    return save_derived(tmp_path_factory.mktemp("seven"), classes, {"test": table}, ["all"], about)
+    out = RunFolder(tmp_path_factory.mktemp("seven"))
+    return save_derived(out, Target(classes), {"test": table}, ["all"], about)
 
 
 def test_no_table_overflows_on_a_phone(page, seven_classes):
@@ -172,31 +168,16 @@ def test_a_clip_is_named_and_drawn_from_its_channel(trained, tmp_path):
     wavfile.write(tmp_path / "call.wav", rate, np.stack([samples[::-1], samples], axis=1))
     table[["path", "file", "channel"]] = str(tmp_path / "mono.wav"), "mono.wav", None
     alone = attention_pictures(trained).clips[0]
+    write_report(trained)
+    assert text_of(trained, "<figcaption>(<b>.*?)</figcaption>")[0].endswith(" mono.wav")
     table[["path", "file", "channel"]] = str(tmp_path / "call.wav"), "call.wav", 1.0
     in_call = attention_pictures(trained).clips[0]
     assert (in_call.spectrogram, in_call.weights) == (alone.spectrogram, alone.weights)
-    assert [clip_name(clip.row) for clip in (alone, in_call)] == ["mono.wav", "call.wav, channel 1"]
+    write_report(trained)
+    assert text_of(trained, "<figcaption>(<b>.*?)</figcaption>")[0].endswith(" call.wav, channel 1")
 
 
 def test_calibration_error():
     # Ten bins of two. Half are 90% sure and right, and half 60% sure and right once in two.
     confidence, hits = np.repeat([0.9, 0.6], 10), np.array([1] * 10 + [1, 0] * 5)
     assert calibration(confidence, hits)[0] == pytest.approx(0.1)
-
-
-def test_attention_received_equals_torchs():
-    torch.manual_seed(0)
-    ours, theirs = SelfAttention(8, 2), torch.nn.MultiheadAttention(8, 2, batch_first=True)
-    theirs.in_proj_weight = ours.project.weight
-    steps = torch.randn(1, 5, 8)
-    expected = theirs(*[steps[:, :3]] * 3)[1].mean(dim=1)
-    received = ours.received(steps, torch.arange(5)[None] < 3)
-    torch.testing.assert_close(received, torch.nn.functional.pad(expected, (0, 2)))
-
-
-@pytest.mark.parametrize("network", [LstmConfig(), TransformerConfig(frames_per_step=4)])
-def test_attention_covers_a_clip_of_many_windows(network):
-    classifier = Classifier(ModelSpec(("a", "b"), Mel(), WindowConfig(20, 15), network)).eval()
-    weights = classifier.attention(np.random.default_rng(0).random((57, 40), "f4"))
-    assert weights.shape == (57,)
-    assert weights.min() > 0

@@ -24,6 +24,11 @@ def project(tmp_path, monkeypatch):
     return folder
 
 
+def heed_ctrl_c():
+    """A shell's background job ignores SIGINT, and its children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_from_the_link_to_the_scores_to_compare_and_back(page, iemocap, project):
     results = {
         name: affect.train("lstm", iemocap, overrides=["split.folds=2", f"trainer.max_epochs={n}"])
@@ -50,7 +55,7 @@ def test_from_the_link_to_the_scores_to_compare_and_back(page, iemocap, project)
 
     command = [sys.executable, "-m", "affect", "dashboard", "--port", "0"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, **pipes) as server:
+    with subprocess.Popen(command, preexec_fn=heed_ctrl_c, **pipes) as server:
         try:
             data, link = server.stdout.readline().split()
             assert (data, urlopen(link).status) == ("iemocap:", 200)

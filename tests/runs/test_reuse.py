@@ -1,13 +1,11 @@
 """A run folder is used again only if it is whole, and its result would be the same."""
 
 import importlib
-import json
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from safetensors.torch import load_file, save_file
 
 import affect
 from affect import AffectError
@@ -102,22 +100,6 @@ def test_source_counts_towards_the_code_version_wherever_it_lies(tmp_path, monke
     before = provenance.code_version()
     (tmp_path / "moved.py").write_text("gain = 2")
     assert provenance.code_version() != before
-
-
-@pytest.mark.parametrize("has_checksum", [True, False])
-def test_zeroed_weights_are_refused(model, tmp_path, has_checksum):
-    folder = shutil.copytree(model, tmp_path / "model")
-    if not has_checksum:
-        described = json.loads((folder / "model.json").read_text())
-        del described["files"]
-        (folder / "model.json").write_text(json.dumps(described))
-        assert affect.load(folder).classes
-    weights = load_file(folder / "weights.safetensors")
-    # A checksum finds any change. Without one, only a file of zeros can be told.
-    zeroed = [name for name in weights if name.startswith("network") or not has_checksum]
-    save_file(weights | {n: 0 * weights[n] for n in zeroed}, folder / "weights.safetensors")
-    with pytest.raises(AffectError, match="damaged"):
-        affect.load(folder)
 
 
 @pytest.fixture(scope="module")

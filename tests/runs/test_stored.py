@@ -1,5 +1,6 @@
 """What users stored must open in every later release. Never regenerate these folders."""
 
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -16,28 +17,53 @@ from affect.runs.folder import RunFolder
 from affect.text.columns import percent
 from affect.training.experiment import load_experiment
 
-STORED = Path(__file__).parents[1] / "stored" / "format-1"
+STORED = Path(__file__).parents[1] / "stored"
+RUNS = [
+    *(f"format-1/{name}" for name in ("lstm", "transformer", "ridge")),
+    *(f"format-2/{name}" for name in ("lstm", "ridge")),
+]
 
 
-@pytest.mark.parametrize("name", ["lstm", "transformer", "ridge"])
+@pytest.mark.parametrize("name", RUNS)
 def test_a_stored_run_opens_and_its_model_answers_as_it_did(name, tmp_path):
-    result = RunFolder.load(shutil.copytree(STORED / name, tmp_path / name))
+    stored = STORED / name
+    result = RunFolder.load(shutil.copytree(stored, tmp_path / "run"))
+    assert stored.parent.name == f"format-{result.metrics['format_version']}"
     row = result.predictions.iloc[0]
-    answer = affect.load(result.folder).predict(STORED / "clip.wav").record()
+    answer = affect.load(result.folder).predict(stored.parent / "clip.wav").record()
     for column in (f"p_{label}" for label in result.classes):
         assert answer[column] == pytest.approx(row[column], abs=1e-4)
-    assert load_experiment(result.folder / "config.yaml").model.kind == name
+    assert load_experiment(result.folder / "config.yaml").model.kind == stored.name
     write_report(result)
     assert percent(result.uar) in (result.folder / "report.html").read_text()
 
 
-def test_stored_runs_can_be_compared(run_cli):
-    assert "within noise" in run_cli("compare", STORED / "lstm", STORED / "transformer")[1]
+@pytest.mark.parametrize("version", ["format-1", "format-2"])
+def test_a_stored_ridge_run_shows_its_solved_head(version, tmp_path):
+    result = RunFolder.load(shutil.copytree(STORED / version / "ridge", tmp_path / "run"))
+    (fold,) = json.loads((result.folder / "metrics.json").read_text())["folds"]
+    head = fold["epochs"][0] if version == "format-1" else fold["solved"]
+    write_report(result)
+    page = result.report.read_text()
+    assert f"<td>{head['penalty']:g}</td><td>{head['temperature']:.3f}</td>" in page
+    assert "Learning curves" not in page
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("format-1/lstm", "format-1/transformer"),
+        ("format-2/lstm", "format-2/ridge"),
+        ("format-1/ridge", "format-2/ridge"),
+    ],
+)
+def test_stored_runs_can_be_compared(run_cli, names):
+    assert "within noise" in run_cli("compare", *(STORED / name for name in names))[1]
 
 
 def test_a_stored_mlflow_store_opens_whole_and_takes_new_runs(iemocap, tmp_path, monkeypatch):
     # It was written in /project, and has been moved since.
-    dump = (STORED / "mlflow.sql").read_text()
+    dump = (STORED / "format-1/mlflow.sql").read_text()
     report = tmp_path / "artifacts/7cbd99ad3b054e8a845328e434c35214/artifacts/report.html"
     report.parent.mkdir(parents=True)
     report.touch()

@@ -11,9 +11,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 import affect
 from affect import AffectError
-from affect.features import Pretrained
+from affect.features.encoders.pretrained import Encoder
 from affect.models.folder import load_model
-from affect.training.estimators.ridge import calibrate
 from affect.training.experiment import load_experiment
 from affect.training.plan import Planner
 
@@ -81,7 +80,7 @@ def test_the_head_and_its_validation_equal_scikit_learns(table, tmp_path, landma
         ridge.fit(kernel[np.ix_(train, train)], np.eye(4)[labels[train]], weights[train])
         return torch.tensor(ridge.predict(kernel[np.ix_(test, train)]))
 
-    fit = result.metrics["folds"][0]["epochs"][0]
+    fit = result.metrics["folds"][0]["solved"]
     expected = (outputs(fold.train, fold.test) / fit["temperature"]).softmax(dim=1)
     np.testing.assert_allclose(
         probabilities(result.predictions.loc[fold.test]), expected, atol=0.01
@@ -95,39 +94,31 @@ def test_the_head_and_its_validation_equal_scikit_learns(table, tmp_path, landma
     assert fit["val_loss"] == pytest.approx(np.mean(losses), abs=0.01)
 
 
-def test_calibration_finds_the_scale_that_made_the_labels():
-    torch.manual_seed(0)
-    outputs = torch.randn(4000, 3) / 4
-    labels = torch.multinomial((7 * outputs).softmax(dim=1), 1)[:, 0]
-    scale, _ = calibrate(outputs, torch.eye(3)[labels], torch.ones(4000))
-    assert scale == pytest.approx(7, rel=0.1)
-    # Ten right out of ten leave room for doubt.
-    sure, _ = calibrate(torch.eye(2).repeat(5, 1), torch.eye(2).repeat(5, 1), torch.ones(10))
-    assert torch.tensor(sure).sigmoid() == pytest.approx(1 - 1 / 24, abs=0.01)
-
-
 def test_no_speed_up_moves_the_probabilities_far(rows, write_table, tmp_path, monkeypatch):
     """Each against the run before it, from transformers' padded call in fp32 to the default."""
     table = write_table(rows[:32])
     encoder = transformers.WhisperModel.from_pretrained("openai/whisper-base").encoder
+    # The top layer is not among those that are compared.
+    del encoder.layers[5:]
     encoder.layer_norm, bands = torch.nn.Identity(), transformers.WhisperFeatureExtractor()
 
     @torch.no_grad()
-    def padded(features, samples):
+    def padded(ours, samples):
         inputs = bands(samples, sampling_rate=16000, return_tensors="pt").input_features
         hidden = encoder(inputs, output_hidden_states=True).hidden_states
-        own = torch.cat([hidden[n] for n in features.layer_numbers])[:, : -(-len(samples) // 320)]
+        layers = ours.features.layer_numbers
+        own = torch.cat([hidden[n] for n in layers])[:, : -(-len(samples) // 320)]
         return torch.layer_norm(own, own.shape[2:]).mean(dim=1).view(1, -1).numpy()
 
-    def alone(features, samples):
-        return features.transform(torch.tensor(samples)).numpy()
+    def alone(ours, samples):
+        return ours(torch.tensor(samples)).numpy()
 
     def run(name, one=None, precision="32"):
         with monkeypatch.context() as patch:
             patch.setenv("AFFECT_CACHE", str(tmp_path / "cache" / name))
             if one:
                 patch.setattr(
-                    Pretrained, "compute_all", lambda f, clips: (one(f, c) for c in clips)
+                    Encoder, "compute_all", lambda ours, clips: (one(ours, c) for c in clips)
                 )
             trained = affect.train(
                 "whisper-fast",
@@ -163,11 +154,12 @@ def test_test_speakers_have_no_effect_on_the_head(table, result, tmp_path):
     assert weights[0] == weights[1]
 
 
-def test_two_processes_solve_the_same_head(table, result, tmp_path):
+def test_asking_for_two_devices_solves_the_same_head_on_one(table, result, tmp_path):
     overrides = [*TINY, "trainer.devices=2", "trainer.accelerator=cpu", "split.only=1"]
-    shared = affect.train("whisper", table, tmp_path, overrides).predictions
+    asked = affect.train("whisper", table, tmp_path, overrides)
+    assert asked.metrics["folds"][0]["devices"] == 1
     alone = result.predictions.query("fold == '1'")
-    np.testing.assert_allclose(probabilities(shared), probabilities(alone), atol=0.02)
+    np.testing.assert_allclose(probabilities(asked.predictions), probabilities(alone), atol=1e-3)
 
 
 def test_speaker_means_are_named_and_need_the_speaker_to_predict(table, tmp_path, run_cli):

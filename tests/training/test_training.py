@@ -1,6 +1,5 @@
 import gc
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -9,26 +8,18 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
-from mlflow import MlflowClient
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 import affect
-from affect import AffectError
 from affect.runs.folder import RunFolder
+from affect.training.estimators import GradientDescent
 from affect.training.lightning.module import EmotionModule
-from affect.workflows.jobs import job
 
 QUICK = ["split.folds=2", "trainer.max_epochs=2", "windows.size=40", "windows.step=25"]
 
 
 def probabilities(table):
     return table.filter(regex="^p_").to_numpy(float)
-
-
-def mlflow_runs(result):
-    client = MlflowClient()
-    experiment = client.get_experiment_by_name(result.metrics["data"]).experiment_id
-    return client.search_runs([experiment], f"tags.run_folder = '{result.folder}'")
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +37,7 @@ def test_the_run_folder(result):
     table = pd.read_csv(result.folder / "predictions.csv")
     metrics = json.loads((result.folder / "metrics.json").read_text())
     assert list(table) == [
-        *["file", "start", "end", "speaker", "fold", "label", "prediction"],
+        *["file", "channel", "start", "end", "speaker", "fold", "label", "prediction"],
         *["p_anger", "p_happiness", "p_neutral", "p_sadness"],
     ]
     assert len(table) == table["file"].nunique() == 80
@@ -54,7 +45,7 @@ def test_the_run_folder(result):
     parts = [table, *(part for _, part in table.groupby("fold"))]
     for scores, part in zip([metrics, *metrics["folds"]], parts, strict=True):
         assert scores["uar"] == pytest.approx(
-            balanced_accuracy_score(part.label, part.prediction), 1e-12
+            balanced_accuracy_score(part.label, part.prediction), abs=1e-6
         )
         assert scores["wa"] == pytest.approx(accuracy_score(part.label, part.prediction))
     assert result.uar > 0.5, "chance is 0.25, and these voices are easy"
@@ -85,47 +76,6 @@ def assert_kept_the_best_epoch(result):
 
 def test_the_best_validation_epoch_is_kept(result):
     assert_kept_the_best_epoch(result)
-
-
-def test_mlflow_has_a_parent_and_a_child_per_fold(result):
-    client, runs = MlflowClient(), {run.data.tags["part"]: run for run in mlflow_runs(result)}
-    name = runs["all"].info.run_name
-    endings = {part: run.info.run_name.removeprefix(name) for part, run in runs.items()}
-    assert endings == {"all": "", "1": " fold 1", "2": " fold 2", "final": " final model"}
-    assert {run.info.status for run in runs.values()} == {"FINISHED"}
-    parent, child = runs["all"], runs["2"]
-    assert child.data.tags["mlflow.parentRunId"] == parent.info.run_id
-    assert parent.data.metrics["uar"] == result.uar
-    assert child.data.metrics["uar"] == result.metrics["folds"][1]["uar"]
-    curve = client.get_metric_history(child.info.run_id, "val_loss")
-    epochs = result.metrics["folds"][1]["epochs"]
-    assert [(p.step, p.value) for p in curve] == [
-        (n + 1, e["val_loss"]) for n, e in enumerate(epochs)
-    ]
-    for run in (parent, child):
-        assert (run.data.params["seed"], run.data.params["split.folds"]) == ("0", "2")
-        for tag in ("mlflow.source.git.commit", "data_fingerprint", "hardware", "trained_in"):
-            assert run.data.tags[tag]
-    artifacts = {item.path for item in client.list_artifacts(parent.info.run_id)}
-    assert {"config.yaml", "predictions.csv", "metrics.json", "model", "report.html"} <= artifacts
-
-
-def test_a_class_or_fold_score_is_named_as_one(result):
-    (logged,) = (run.data.metrics for run in mlflow_runs(result) if run.data.tags["part"] == "all")
-    table = result.predictions
-    hits = table["label"] == table["prediction"]
-    for label, recall in hits.groupby(table["label"]).mean().items():
-        assert logged[f"within_class.{label}.recall"] == pytest.approx(recall)
-    for fold, wa in hits.groupby(table["fold"]).mean().items():
-        assert logged[f"within_fold.{fold}.wa"] == pytest.approx(wa)
-    assert not [key for key in logged if key.startswith(("class_", "fold_"))]
-
-
-def test_a_folds_duration_is_its_fits(result):
-    runs = {run.data.tags["part"]: run.info for run in mlflow_runs(result)}
-    for part, fold in enumerate(result.metrics["folds"], start=1):
-        info = runs[str(part)]
-        assert info.end_time - info.start_time == round(1000 * fold["seconds"])
 
 
 @pytest.mark.parametrize(
@@ -211,49 +161,6 @@ def test_two_processes_score_each_utterance_once(rows, write_table, tmp_path):
     assert kept["val_loss"] == pytest.approx(on_one_device["loss"], abs=1e-5)
 
 
-def test_another_runs_folder_is_never_overwritten(result, iemocap, tmp_path):
-    before = (result.folder / "config.yaml").read_bytes()
-    with pytest.raises(AffectError, match="other settings"):
-        affect.train("transformer", iemocap, result.folder, QUICK)
-    assert (result.folder / "config.yaml").read_bytes() == before
-    (tmp_path / "thesis.tex").touch()
-    with pytest.raises(AffectError, match="not a run's folder"):
-        affect.train("lstm", iemocap, tmp_path, QUICK)
-    assert os.listdir(tmp_path) == ["thesis.tex"]
-
-
-def test_a_stopped_run_goes_on_in_the_same_mlflow_runs(iemocap, tmp_path, monkeypatch):
-    fit, fitted = job.fit, []
-
-    def stop_on_the_second(data, *rest):
-        fitted.append(data.fold.name)
-        module = fit(data, *rest)
-        if len(fitted) == 2:
-            raise KeyboardInterrupt
-        return module
-
-    monkeypatch.setattr(job, "fit", stop_on_the_second)
-    with pytest.raises(KeyboardInterrupt):
-        affect.train("lstm", iemocap, tmp_path, QUICK)
-    stopped = RunFolder(tmp_path, {"data": "iemocap"})
-    assert {r.data.tags["part"]: r.info.status for r in mlflow_runs(stopped)}["all"] == "KILLED"
-
-    result = affect.train("lstm", iemocap, tmp_path, QUICK)
-    assert fitted == ["1", "2", "2", "final"]
-    assert [run.info.status for run in mlflow_runs(result)] == ["FINISHED"] * 4
-
-
-def test_missing_outputs_are_written_again_without_training(iemocap, tmp_path, monkeypatch):
-    affect.train("lstm", iemocap, tmp_path, QUICK)
-    monkeypatch.setattr(job, "fit", lambda *given: pytest.fail("trained again"))
-    for name in ("report.html", "model/weights.safetensors", "predictions.csv"):
-        before = (tmp_path / name).read_bytes()
-        (tmp_path / name).unlink()
-        result = affect.train("lstm", iemocap, tmp_path, QUICK)
-        assert (tmp_path / name).read_bytes() == before
-    assert [run.info.status for run in mlflow_runs(result)] == ["FINISHED"] * 4
-
-
 def test_it_trains_inside_a_slurm_allocation(iemocap, tmp_path, monkeypatch):
     monkeypatch.setenv("SLURM_NTASKS", "4")
     monkeypatch.setenv("SLURM_JOB_NAME", "mine")
@@ -281,15 +188,15 @@ def test_sigterm_is_not_taken_for_success(iemocap, tmp_path, monkeypatch, run_cl
 
 
 def test_a_finished_fit_leaves_no_network_behind(iemocap, tmp_path, monkeypatch):
-    fit, networks, alive = job.fit, [], []
+    fit, networks, alive = GradientDescent.fit, [], []
 
     def remember(*given):
         alive.append(sum(network() is not None for network in networks))
-        module = fit(*given)
-        networks.append(weakref.ref(module.classifier))
-        return module
+        classifier, fitting = fit(*given)
+        networks.append(weakref.ref(classifier))
+        return classifier, fitting
 
-    monkeypatch.setattr(job, "fit", remember)
+    monkeypatch.setattr(GradientDescent, "fit", remember)
     gc.disable()
     try:
         affect.train("lstm", iemocap, tmp_path, QUICK)

@@ -13,8 +13,8 @@ from waiting import wait_until
 from affect import AffectError
 from affect.config import BATCHES, shipped
 from affect.runs.folder import RunFolder
+from affect.training.estimators import GradientDescent
 from affect.workflows.batch_file import load_batch
-from affect.workflows.jobs import job
 
 BATCH = """\
 experiments: [lstm]
@@ -162,15 +162,15 @@ def test_repeated_cross_validation_reports_only_what_moves(run_cli, rows, write_
 
 
 def test_a_failed_job_stops_no_other(batch, run_cli, tmp_path, monkeypatch):
-    fit = job.fit
+    fit = GradientDescent.fit
 
-    def fail_once(data, *rest):
+    def fail_once(estimator, data, folder):
         if (data.experiment.model.cells, data.fold.name) == (8, "1"):
             raise MemoryError("too large")
-        return fit(data, *rest)
+        return fit(estimator, data, folder)
 
     with monkeypatch.context() as patch:
-        patch.setattr(job, "fit", fail_once)
+        patch.setattr(GradientDescent, "fit", fail_once)
         status, printed, errors = run_cli(*batch, "seeds=0")
     assert (status, len(fit_times(tmp_path))) == (1, 3)
     assert "lstm cells=16" in printed
@@ -213,10 +213,13 @@ def test_slurm_gives_the_local_scores(batch, run_cli, tmp_path, slurm):
 
 
 def test_more_folds_reuse_those_that_are_done(batch, run_cli, tmp_path, monkeypatch):
-    fit, fitted = job.fit, []
-    monkeypatch.setattr(
-        job, "fit", lambda data, *rest: fitted.append(data.fold.name) or fit(data, *rest)
-    )
+    fit, fitted = GradientDescent.fit, []
+
+    def record(estimator, data, folder):
+        fitted.append(data.fold.name)
+        return fit(estimator, data, folder)
+
+    monkeypatch.setattr(GradientDescent, "fit", record)
     assert run_cli(*batch, "seeds=0", "folds=2")[0] == run_cli(*batch, "seeds=0")[0] == 0
     assert fitted == ["2", "2", "1", "1"]
     assert run_cli("compare", tmp_path / "out")[1].count("-2 ") >= 3

@@ -12,7 +12,7 @@ from affect.data.loading import DataConfig, read_corpus
 from affect.models.folder import SHIPPED
 from affect.runs.folder import RunFolder
 from affect.training.experiment import load_experiment
-from affect.training.lightning.data import SpeechDataModule
+from affect.training.fold import FoldData
 from affect.training.plan import Planner
 
 OTHER_WORDS = {"anger": "Angry", "happiness": "bored", "neutral": "NEUTRAL", "sadness": "sad"}
@@ -124,7 +124,7 @@ def test_the_shipped_model_is_small_and_free_of_non_commercial_parts(sentences):
 def test_joined_corpora_weigh_the_same_in_every_class(rows, write_table):
     tables = [write_table(rows[:13], "small.csv"), write_table(rows[13:], "large.csv")]
     plan = Planner().plan(load_experiment("lstm", ["augment.copies=1"]).with_data(*tables))
-    data = SpeechDataModule(plan.experiment, plan.manifest, plan.clips, plan.split.final)
+    data = FoldData(plan, plan.split.final)
     weights = data.batches(data.train_rows).weights
     cells = plan.manifest.table.iloc[data.train_rows % 80].assign(weight=weights)
     assert cells.groupby(["corpus", "label"])["weight"].sum().tolist() == pytest.approx([20] * 8)

@@ -6,15 +6,12 @@ import random
 import resource
 import signal
 import time
-from unittest.mock import Mock
 
 import pytest
-import torch
 from mlflow import MlflowClient
 
 import affect
 from affect.cli import main
-from affect.training.lightning.checkpoints import Checkpoints
 from affect.training.lightning.module import EmotionModule
 
 RUN = ["split.folds=2", "split.validation=0.3", "trainer.max_epochs=6", "trainer.batch_size=8"]
@@ -23,7 +20,14 @@ RUN += ["trainer.accelerator=cpu"]
 # Forked from a server that has done the imports, so that a kill lands in the work.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    ["affect.workflows.train", "torch._dynamo", "mlflow.store.tracking.sqlalchemy_store"]
+    [
+        "affect.workflows.train",
+        "affect.training.lightning.fit",
+        "affect.training.lightning.checkpoints",
+        "affect.scoring.metrics",
+        "torch._dynamo",
+        "mlflow.store.tracking.sqlalchemy_store",
+    ]
 )
 
 
@@ -151,16 +155,6 @@ def test_a_full_disk_under_the_mlflow_store_is_one_message_too(start, undisturbe
 def test_two_runs_share_an_empty_cache_and_store(start, undisturbed, tmp_path):
     assert [status(process) for process in [start(tmp_path, out) for out in "ab"]] == [0, 0]
     assert results(tmp_path / "a") == results(tmp_path / "b") == undisturbed[0]
-    assert logged(tmp_path) == sorted(undisturbed[1] * 2)
-
-
-def test_a_fit_goes_on_where_it_needs_a_gradient_scaler(tmp_path):
-    """As when it moves from a CPU, or from bf16, to a GPU in fp16."""
-    module, scaler = torch.nn.Linear(1, 1), torch.amp.GradScaler("cpu", init_scale=8)
-    module.on_gpu, module.history = False, []
-    saved = {"parts": [torch.nn.Linear(1, 1).state_dict(), {}], "random": []}
-    with (tmp_path / ".checkpoint").open("wb") as file:
-        torch.save(saved, file)
-    trainer = Mock(optimizers=[], lr_scheduler_configs=[], precision_plugin=scaler)
-    Checkpoints(tmp_path).on_train_batch_start(trainer, module, None, 0)
-    assert (module.weight, scaler.get_scale()) == (saved["parts"][0]["weight"], 8)
+    # The later run's name is numbered, unless both chose theirs at the same moment.
+    unnumbered = [(name.replace(" (2)", ""), *rest) for name, *rest in logged(tmp_path)]
+    assert sorted(unnumbered) == sorted(undisturbed[1] * 2)

@@ -1,13 +1,12 @@
 from itertools import permutations
 
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from affect import AffectError
 from affect.config import EXPERIMENTS, shipped
-from affect.training import hardware
+from affect.training.estimators import GradientDescent, RidgeSolver, estimator_for
 from affect.training.experiment import load_experiment
 
 
@@ -71,35 +70,12 @@ def test_a_users_file_builds_on_a_shipped_one(tmp_path):
             load_experiment(tmp_path / "mine.yaml")
 
 
-@pytest.mark.parametrize(
-    ("name", "asked", "gpus", "bf16", "expected"),
-    [
-        ("transformer", "auto", 1, True, ("cuda", "bf16-mixed")),
-        ("lstm", "auto", 1, True, ("cuda", "16-mixed")),
-        ("transformer", "auto", 1, False, ("cuda", "16-mixed")),
-        ("lstm", "32", 1, True, ("cuda", "32-true")),
-        ("lstm", "auto", 0, True, ("cpu", "bf16-mixed")),
-        ("lstm", "auto", 0, False, ("cpu", "32-true")),
-        ("lstm", "16-mixed", 0, False, ("cpu", "32-true")),
-        ("transformer", "auto", 0, True, ("cpu", "32-true")),
-        ("transformer", "16", 0, True, ("cpu", "bf16-mixed")),
-    ],
-)
-def test_device_and_precision(monkeypatch, name, asked, gpus, bf16, expected):
-    monkeypatch.setattr(hardware, "choose_device", lambda _: "cuda" if gpus else "cpu")
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
-    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "a GPU")
-    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: bf16)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-    monkeypatch.setattr(hardware, "cpu_has_bf16", lambda: bf16)
-    chosen = hardware.choose_hardware(load_experiment(name, [f"trainer.precision={asked}"]))
-    assert (chosen.accelerator, chosen.precision) == expected
-
-
 def test_a_fragment_never_undoes_a_setting_that_was_typed():
     loaded = load_experiment("lstm", ["trainer.batch_size=8", "model.penalty=2", "model=ridge"])
-    assert (loaded.trainer.batch_size, loaded.model.penalty, loaded.epochs) == (8, 2, 1)
-    assert load_experiment("whisper", ["model=attention-lstm"]).epochs == 50
+    assert (loaded.trainer.batch_size, loaded.model.penalty, loaded.model.kind) == (8, 2, "ridge")
+    assert isinstance(estimator_for(loaded), RidgeSolver)
+    network = load_experiment("whisper", ["model=attention-lstm"])
+    assert (type(estimator_for(network)), network.trainer.max_epochs) == (GradientDescent, 50)
 
 
 @pytest.mark.parametrize(

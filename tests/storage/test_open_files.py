@@ -1,10 +1,7 @@
-"""Install folders that are not ASCII, and Windows's rules as far as Linux can play them."""
+"""Windows's rules for open files, as far as Linux can play them."""
 
 import os
 import shutil
-import subprocess
-import sys
-from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,51 +12,6 @@ from affect import storage
 from affect.features import Smile
 from affect.features.cache import FeatureCache
 from affect.storage.cache_folders import clear_cache
-
-EXTRACT = """
-import sys, numpy as np, opensmile
-from affect.features import smile
-
-assert not opensmile.__file__.isascii() and not smile.__file__.isascii()
-[frames] = smile.Smile(kind="egemaps").compute_all([np.load("samples.npy")])
-np.save("frames.npy", frames)
-"""
-ORPHAN = """
-import multiprocessing, os, time
-from affect.processes import start_worker
-
-def work(parent, started):
-    os.getppid = lambda: parent
-    start_worker(parent)
-    started.set()
-    time.sleep(60)
-    print("still working", flush=True)
-
-processes = multiprocessing.get_context("fork")
-started = processes.Event()
-worker = processes.Process(target=work, args=(os.getpid(), started))
-worker.start()
-started.wait()
-worker.join(0.5)
-print(worker.is_alive(), flush=True)
-os._exit(0)
-"""
-
-
-def test_opensmile_installed_in_a_folder_that_is_not_ascii(sentences, tmp_path):
-    folder, samples = tmp_path / "José Núñez 音声", sentences[0][:8000]
-    for package in ("affect", "opensmile"):
-        shutil.copytree(Path(find_spec(package).origin).parent, folder / package)
-    np.save(folder / "samples.npy", samples)
-    subprocess.run([sys.executable, "-c", EXTRACT], cwd=folder, check=True)
-    [expected] = Smile(kind="egemaps").compute_all([samples])
-    assert len(expected) > 1
-    np.testing.assert_array_equal(np.load(folder / "frames.npy"), expected)
-
-
-def test_a_worker_stops_though_its_dead_parents_id_stays():
-    """The output ends only when the worker, which shares it, has gone."""
-    assert subprocess.check_output([sys.executable, "-c", ORPHAN], text=True) == "True\n"
 
 
 @pytest.fixture
