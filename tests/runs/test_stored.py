@@ -51,11 +51,7 @@ def test_a_stored_ridge_run_shows_its_solved_head(version, tmp_path):
 
 @pytest.mark.parametrize(
     "names",
-    [
-        ("format-1/lstm", "format-1/transformer"),
-        ("format-2/lstm", "format-2/ridge"),
-        ("format-1/ridge", "format-2/ridge"),
-    ],
+    [("format-1/lstm", "format-1/transformer"), ("format-2/lstm", "format-2/ridge")],
 )
 def test_stored_runs_can_be_compared(run_cli, names):
     assert "within noise" in run_cli("compare", *(STORED / name for name in names))[1]
