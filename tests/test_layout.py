@@ -13,7 +13,7 @@ def test_the_root_has_at_most_eight_files():
 
 
 def test_no_modules_import_each_other_in_a_cycle():
-    graph = grimp.build_graph("affect", cache_dir=None)
+    graph = grimp.build_graph("affect", exclude_type_checking_imports=True, cache_dir=None)
     imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
     assert "affect.errors" in imports["affect.config"]
     # A cycle raises an error that names its modules.

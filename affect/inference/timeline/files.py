@@ -1,20 +1,25 @@
 """A timeline as a page with a player, as Audacity labels or as a Praat TextGrid."""
 
+from __future__ import annotations
+
 import base64
 import colorsys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
 
 import av
 
 from affect.audio import mix_down, mono_frame, open_audio
 from affect.errors import AffectError
 from affect.inference.timeline.overwriting import remember, require_replaceable
-from affect.inference.timeline.rows import Timeline
 from affect.storage import write_text
 from affect.text.templates import page_template
+
+if TYPE_CHECKING:
+    from affect.inference.timeline.rows import Timeline
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = {
