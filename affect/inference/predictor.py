@@ -7,11 +7,13 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import islice, tee
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from affect.audio import SILENT_RANGE, Audio, AudioLike, Clip, decode, open_audio
+from affect.audio.files import audio_files
 from affect.audio.segment import AudioSegment, Segment
 from affect.audio.speech.detector import has_speech
 from affect.audio.speech.finder import SpeechFinder
@@ -27,6 +29,7 @@ from affect.inference.timeline.stream import Stream
 from affect.models.classifier import Classifier
 
 File = str | os.PathLike[str]
+_PATH = str | os.PathLike
 
 _FILES_PER_GROUP, _SEGMENTS_PER_TASK, _SEGMENTS_AT_ONCE = 1024, 12, 256
 
@@ -119,8 +122,8 @@ class Predictor:
         Files go through the feature cache. A recording without speech is embedded whole.
 
         Args:
-            audio: a recording as for `predict`, a list of paths, or a table as a path or a
-                DataFrame. A table has `file`, and perhaps `channel`, `start` and `end`.
+            audio: a recording as for `predict`, a list of those, a folder, or a table as a path
+                or a DataFrame. A table has `file`, and perhaps `channel`, `start` and `end`.
             sample_rate: in Hz, for an array or tensor.
 
         Example:
@@ -129,16 +132,19 @@ class Predictor:
         # Imported only now, as prediction needs no pandas.
         from affect.inference.embedding import embed_clips, is_table, listed_clips
 
-        one_path = isinstance(audio, str | os.PathLike)
-        if one_path or (sample_rate is None and _is_listing(audio)):
-            clips = audio if hasattr(audio, "columns") else _paths(audio, "embed")
-            rows = embed_clips(self._classifier, self._extractor, listed_clips(clips))
-            return rows[0] if one_path and not is_table(audio) else rows
-        self._require_speaker()
-        opened = open_audio(audio, sample_rate)
-        segments = list(self._segments(opened)) or [AudioSegment(clip=decode(opened))]
-        rows = self._classifier.embeddings(*self._frames(segments))
-        return np.average(rows, axis=0, weights=[len(one.clip[0]) for one in segments]).astype("f4")
+        if hasattr(audio, "columns") or (isinstance(audio, _PATH) and is_table(audio)):
+            table = audio if hasattr(audio, "columns") else [os.fspath(audio)]
+            return embed_clips(self._classifier, self._extractor, listed_clips(table))
+        several = _is_several(audio)
+        items = audio if several and not isinstance(audio, _PATH) else [audio]
+        recordings = list(_recordings(items))
+        require(bool(recordings), "embed was given no recordings")
+        all_files = all(isinstance(recording, str) for recording in recordings)
+        if all_files and sample_rate is None and not self._speakers.means:
+            rows = embed_clips(self._classifier, self._extractor, listed_clips(recordings))
+        else:
+            rows = np.stack([self._embed_one(open_audio(one, sample_rate)) for one in recordings])
+        return rows if several else rows[0]
 
     def for_speaker(self, files: Iterable[File], channel: int | None = None) -> "Predictor":
         """For a model that subtracts each speaker's mean: a copy that knows one more speaker.
@@ -169,6 +175,13 @@ class Predictor:
         )
         known._speakers = Speakers(self._speakers.means | {channel: speaker_mean(frames)})
         return known
+
+    def _embed_one(self, audio: Audio) -> Frames:
+        """Without the cache. It is the mean of its segments' vectors, weighted by their length."""
+        self._require_speaker()
+        segments = list(self._segments(audio)) or [AudioSegment(clip=decode(audio))]
+        rows = self._classifier.embeddings(*self._frames(segments))
+        return np.average(rows, axis=0, weights=[len(one.clip[0]) for one in segments]).astype("f4")
 
     def _require_speaker(self) -> None:
         require(
@@ -244,17 +257,35 @@ class Predictor:
         return np.concatenate(each or [np.empty(0, "f4")]), lengths.cumsum() - lengths, lengths
 
 
-def _is_listing(audio: Any) -> bool:
-    """A DataFrame or some paths. Bytes, file objects and arrays of samples are not."""
-    one_recording = isinstance(audio, bytes | bytearray | memoryview) or hasattr(audio, "read")
-    samples = getattr(getattr(audio, "dtype", None), "kind", "O") in "fiu"
-    return isinstance(audio, Iterable) and not (one_recording or samples)
+def _is_several(audio: Any) -> bool:
+    """A folder or a collection of recordings. Bytes, file objects and samples are one recording."""
+    if isinstance(audio, _PATH):
+        return os.path.isdir(audio)
+    if isinstance(audio, list | tuple):
+        return not (audio and isinstance(audio[0], int | float | np.number | list | tuple))
+    if hasattr(audio, "dtype"):  # an array of names, as opposed to an array or tensor of samples
+        return getattr(audio.dtype, "kind", "f") in "OU"
+    encoded = isinstance(audio, bytes | bytearray | memoryview) or hasattr(audio, "read")
+    return isinstance(audio, Iterable) and not encoded
+
+
+def _recordings(items: Iterable[Any]) -> Iterator[Any]:
+    """Paths become text, and a folder becomes the recordings in it, sorted by path."""
+    for item in items:
+        if not isinstance(item, _PATH):
+            yield item
+        elif os.path.isdir(item):
+            files = audio_files(Path(item))
+            require(bool(files), f"{item} holds no recordings")
+            yield from (str(item / file) for file in files)
+        else:
+            yield os.fspath(item)
 
 
 def _paths(files: Any, call: str) -> Iterator[str]:
     """One path stands for a list of one."""
     several = isinstance(files, Iterable) and not isinstance(files, str | bytes | bytearray)
     for file in files if several else [files]:
-        if not isinstance(file, str | os.PathLike):
+        if not isinstance(file, _PATH):
             raise AffectError(f"{call} takes paths, not {type(file).__name__}")
         yield os.fspath(file)

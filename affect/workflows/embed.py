@@ -7,11 +7,9 @@ from zipfile import ZipFile, is_zipfile
 import numpy as np
 
 from affect.config import require
-from affect.inference.embedding import is_table, listed_clips
+from affect.inference.embedding import SPAN_COLUMNS, is_table, listed_clips
 from affect.inference.predictor import Predictor
 from affect.storage import replacing
-
-_SPANS = ("channel", "start", "end")
 
 
 def write_embeddings(predictor: Predictor, files: Sequence[str], out: Path) -> tuple[int, ...]:
@@ -21,10 +19,13 @@ def write_embeddings(predictor: Predictor, files: Sequence[str], out: Path) -> t
     table = listed_clips(files).table
     arrays = {"file": table["file"].to_numpy(str), "embedding": predictor.embed(table)}
     if is_table(files[0]):
-        arrays |= {name: table[name].to_numpy(float) for name in _SPANS}
+        arrays |= {name: table[name].to_numpy(float) for name in SPAN_COLUMNS}
     out.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(out) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+    # Not np.savez, which cannot name an array "file".
+    with replacing(out) as draft, ZipFile(draft, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
     return arrays["embedding"].shape
 
 
@@ -33,4 +34,4 @@ def _holds_embeddings(path: Path) -> bool:
         return False
     with ZipFile(path) as archive:
         names = {name.removesuffix(".npy") for name in archive.namelist()}
-    return names - set(_SPANS) == {"file", "embedding"}
+    return names - set(SPAN_COLUMNS) == {"file", "embedding"}
