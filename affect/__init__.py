@@ -12,19 +12,42 @@ from affect.errors import AffectError
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
+    from affect.features.base import FeatureSet
     from affect.inference.predictor import Predictor
+    from affect.models.base import Network, NetworkConfig
     from affect.runs.folder import RunFolder
+    from affect.training.lightning.data import (
+        CompareDataModule,
+        IemocapDataModule,
+        SpeechDataModule,
+    )
+    from affect.training.lightning.module import EmotionModule
 
 # Each is imported at its first use, so that `import affect` loads neither torch nor Lightning.
 _CLASSES = {
-    "FeatureSet": "features.base",
-    **dict.fromkeys(["Network", "NetworkConfig"], "models.base"),
+    "CompareDataModule": "training.lightning.data",
     "EmotionModule": "training.lightning.module",
-    **dict.fromkeys(
-        ["CompareDataModule", "IemocapDataModule", "SpeechDataModule"], "training.lightning.data"
-    ),
+    "FeatureSet": "features.base",
+    "IemocapDataModule": "training.lightning.data",
+    "Network": "models.base",
+    "NetworkConfig": "models.base",
+    "SpeechDataModule": "training.lightning.data",
 }
-__all__ = ["AffectError", "evaluate", "export", "load", "register", "train"]
+__all__ = [
+    "AffectError",
+    "CompareDataModule",
+    "EmotionModule",
+    "FeatureSet",
+    "IemocapDataModule",
+    "Network",
+    "NetworkConfig",
+    "SpeechDataModule",
+    "evaluate",
+    "export",
+    "load",
+    "register",
+    "train",
+]
 
 Schema = TypeVar("Schema", bound=type)
 Location = str | os.PathLike[str]
@@ -147,10 +170,17 @@ def register(schema: Schema) -> Schema:
     raise AffectError(f"register takes a subclass of NetworkConfig or FeatureSet, not {schema!r}")
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _CLASSES:
-        raise AttributeError(f"module 'affect' has no attribute '{name}'")
-    return getattr(import_module(f"affect.{_CLASSES[name]}"), name)
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _CLASSES:
+            raise AttributeError(f"module 'affect' has no attribute '{name}'")
+        return getattr(import_module(f"affect.{_CLASSES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_CLASSES]
 
 
 def _paths(data: Location | Sequence[Location]) -> list[str]:

@@ -3,13 +3,21 @@
 It is taken from code objects and not from files, so it also holds for a notebook's cells.
 """
 
+import hashlib
 import inspect
+import os
 import site
 import sys
 import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+
+import numpy as np
+import torch
 
 _LIBRARY_FOLDERS = (
     *site.getsitepackages(),
@@ -20,6 +28,12 @@ _LIBRARY_FOLDERS = (
 
 def is_outside(cls: type) -> bool:
     return _package(cls) not in ("affect", "torch")
+
+
+def is_importable(cls: type) -> bool:
+    """Whether a new process can find it. One from a notebook or from inside a function is lost."""
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None) or ""
+    return os.path.exists(file) and "<locals>" not in cls.__qualname__
 
 
 def describe_code(*classes: type) -> list[str]:
@@ -41,8 +55,13 @@ class _Walk:
         self._seen: dict[int, Any] = {}
 
     def describe(self, value: Any) -> Iterator[str]:
-        if isinstance(value, str | bytes | int | float | None):
+        if isinstance(value, str | bytes | int | float | PurePath | np.generic | None):
             yield repr(value)
+        elif isinstance(value, torch.Tensor):
+            data = value.detach().to_dense().cpu().flatten().contiguous().view(torch.uint8)
+            yield from self.describe((str(value.dtype), tuple(value.shape), data.numpy()))
+        elif isinstance(value, np.ndarray):
+            yield f"{value.dtype} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
         elif isinstance(value, set | frozenset):
             yield from sorted(text for item in value for text in self.describe(item))
         elif isinstance(value, tuple) or id(value) not in self._seen:
@@ -65,10 +84,18 @@ class _Walk:
             members = [item for item in vars(value).items() if _is_behaviour(*item)]
             return [value.__bases__, members]
         if isinstance(value, FunctionType):
-            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            cells = []
+            for cell in value.__closure__ or ():
+                with suppress(ValueError):  # a variable that has no value yet
+                    cells.append(cell.cell_contents)
             defaults = [value.__defaults__, value.__kwdefaults__]
             return [value.__code__, defaults, cells, self._referred_to(value)]
-        # Static and class methods, cached functions and partial ones.
+        if isinstance(value, partial):
+            return [value.func, value.args, value.keywords]
+        # Such as a torchaudio transform, or the user's own object of settings.
+        if isinstance(value, torch.nn.Module) or self._is_users(type(value)):
+            return [type(value), getattr(value, "__dict__", None)]
+        # Static and class methods, and cached functions and properties.
         return [inspect.getattr_static(value, name, None) for name in ("__wrapped__", "func")]
 
     def _referred_to(self, function: FunctionType) -> list[Any]:

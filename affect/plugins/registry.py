@@ -1,5 +1,6 @@
 """The kinds of network or feature set: built in, registered, or from an installed package."""
 
+import re
 from collections.abc import Mapping
 from importlib.metadata import entry_points
 from typing import Any, Generic
@@ -23,6 +24,11 @@ class Registry(dict[str, type[Settings]], Generic[Settings]):
             isinstance(kind, str) and "__dataclass_fields__" in vars(schema),
             f"{name} needs @dataclass(frozen=True) and a default kind, as in kind: str = 'mine'",
         )
+        # It names folders, and is typed on command lines.
+        require(
+            bool(re.fullmatch(r"\w[\w.-]*", str(kind))),
+            f"{name}: a kind is made of letters, digits, '-', '_' and '.', unlike '{kind}'",
+        )
         require(kind not in self._built_in, f"{name}: the kind '{kind}' is built in. Rename yours.")
         self[str(kind)] = schema
 
@@ -41,7 +47,12 @@ class Registry(dict[str, type[Settings]], Generic[Settings]):
             f"unknown {section}.kind '{kind}'. {suggestion(kind, {*self, *installed.names})} "
             "If it is a plug-in, install its package, or call affect.register first.",
         )
-        entry = installed[kind]
+        entry, *rivals = installed.select(name=kind)
+        if rivals:
+            raise AffectError(
+                f"the plug-ins {entry.value} and {rivals[0].value} both have the kind '{kind}'. "
+                "Uninstall one, or choose with affect.register."
+            )
         try:
             schema = entry.load()
         except Exception as error:  # a package's own code may raise anything
@@ -50,5 +61,8 @@ class Registry(dict[str, type[Settings]], Generic[Settings]):
             isinstance(schema, type) and issubclass(schema, self.base),
             f"the plug-in {entry.value} is no {self.base.__name__}",
         )
+        require(
+            getattr(schema, "kind", None) == kind,
+            f"the plug-in {entry.value} must have the kind '{kind}', as its entry point does",
+        )
         self.register(schema)
-        require(kind in self, f"the plug-in {entry.value} must have the kind '{kind}'")
