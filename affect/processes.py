@@ -11,16 +11,17 @@ _OBJECTS_BETWEEN_COLLECTIONS = 30_000
 
 
 def collect_garbage_less() -> None:
-    """torch, Lightning and MLflow make 600,000 objects that live to the end.
+    """Run the garbage collector less often, and not at exit.
 
-    Searching those for garbage would take a second while they load, and two more at exit.
+    torch, Lightning and MLflow make 600,000 objects that live to the end. Searching those would
+    take a second while they load, and two more at exit.
     """
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
 
 
 def start_worker(parent: int) -> None:
-    """A worker must not train on after its command was killed."""
+    """Set up a worker process, which exits as soon as its command has gone."""
 
     def watch() -> None:
         command = multiprocessing.parent_process()

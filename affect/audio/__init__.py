@@ -1,5 +1,6 @@
 """Any recording or array -> float32 samples at a chosen rate. Nothing here imports torch."""
 
+# ruff: noqa: F401 (these are imported for the layers above)
 from affect.audio.arrays import (
     MOST_CHANNELS,
     SILENT_RANGE,
@@ -16,27 +17,3 @@ from affect.audio.decoding.headerless import SIGNATURES
 from affect.audio.flaws import Flaw
 from affect.audio.resampling import Resampler, mono_frame, resample
 from affect.audio.sources import Audio, AudioLike, open_audio, read_blocks
-
-__all__ = [
-    "MOST_CHANNELS",
-    "MOST_HOURS",
-    "SAME_SOUND",
-    "SIGNATURES",
-    "SILENT_RANGE",
-    "Audio",
-    "AudioLike",
-    "Clip",
-    "Flaw",
-    "Resampler",
-    "Samples",
-    "as_array",
-    "as_floats",
-    "checked_rate",
-    "decode",
-    "from_array",
-    "mix_down",
-    "mono_frame",
-    "open_audio",
-    "read_blocks",
-    "resample",
-]

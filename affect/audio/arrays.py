@@ -47,13 +47,20 @@ def from_array(array: Any) -> Samples:
 
 
 def as_floats(samples: NDArray[np.generic], source: str = "samples") -> Samples:
+    """Integer PCM scaled to -1..1, or floats checked for range. `source` is for messages."""
     if samples.dtype == np.uint8:
         return np.asarray(samples.astype(np.float32) / 128 - 1, np.float32)
     if samples.dtype in (np.int16, np.int32):
         return np.multiply(samples, 2.0 ** (1 - 8 * samples.itemsize), dtype=np.float32)
     if samples.dtype.kind != "f":
         raise AffectError(f"{source}: pass floats, uint8, int16 or int32, not {samples.dtype}")
-    return _checked(samples.astype(np.float32), source)
+    floats = samples.astype(np.float32)
+    peak = np.abs(floats).max(initial=0)
+    if not np.isfinite(peak):
+        raise AffectError(f"{source}: the audio holds NaN or infinite samples")
+    if peak > LOUDEST:
+        raise AffectError(f"{source}: float audio runs from -1 to 1, and this reaches {peak:.3g}")
+    return floats
 
 
 def checked_rate(rate: float | None, source: str = "samples") -> int:
@@ -62,12 +69,3 @@ def checked_rate(rate: float | None, source: str = "samples") -> int:
     if rate not in _RATES:
         raise AffectError(f"{source}: the sample rate is in Hz, from 1000 to 768000, not {rate}")
     return int(rate)
-
-
-def _checked(samples: Samples, source: str) -> Samples:
-    peak = np.abs(samples).max(initial=0)
-    if not np.isfinite(peak):
-        raise AffectError(f"{source}: the audio holds NaN or infinite samples")
-    if peak > LOUDEST:
-        raise AffectError(f"{source}: float audio runs from -1 to 1, and this reaches {peak:.3g}")
-    return samples

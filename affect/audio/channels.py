@@ -28,5 +28,5 @@ def channel_spread(samples: Samples) -> NDArray[Any]:
 
 
 def polarities(spread: NDArray[Any]) -> NDArray[Any]:
-    """A channel that is wired the wrong way round would cancel the first, so it counts as -1."""
+    """-1 for a channel of inverted polarity, which would cancel the first in a mix, else 1."""
     return np.where(spread[0] < -SAME_SOUND * np.sqrt(spread[0, 0] * spread.diagonal()), -1, 1)

@@ -8,7 +8,7 @@ from affect.audio.flaws import OnFlaw
 from affect.audio.sources import Audio, AudioLike, open_audio
 from affect.errors import AffectError
 
-# Of a file that is decoded whole. A timeline has no limit.
+# The longest file that is decoded whole. A timeline has no limit.
 MOST_HOURS = 4
 
 

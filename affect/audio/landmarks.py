@@ -1,4 +1,4 @@
-"""Landmarks: hashes by which the same samples are known in any file, wherever they were cut."""
+"""Audio fingerprinting: landmarks are hashes that find the same samples in any file or cut."""
 
 import hashlib
 

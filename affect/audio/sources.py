@@ -85,8 +85,6 @@ def _seekable(file: Any, name: str) -> IO[bytes]:
     raise AffectError(f"{name}: it does not give bytes. Open the file in binary mode, 'rb'.")
 
 
-def read_blocks(source: Path | IO[bytes]) -> Iterator[Clip]:
-    """(samples, channels) at a time: large blocks from a file, and from a pipe what has come."""
-    if isinstance(source, Path):
-        return open_audio(source).blocks()
-    return Audio(None, "standard input", source).blocks()
+def read_blocks(pipe: IO[bytes]) -> Iterator[Clip]:
+    """(samples, channels) at a time from standard input, as soon as they have come."""
+    return Audio(None, "standard input", pipe).blocks()

@@ -35,9 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         # torch reports a lack of memory as a RuntimeError, on any device.
         if isinstance(error, RuntimeError) and not re.search("allocate|out of memory", str(error)):
             raise
-        print(
-            "error: out of memory. Lower trainer.batch_size or the model's size.", file=sys.stderr
-        )
+        advice = "Lower trainer.batch_size or the model's size."
+        print(f"error: out of memory. {advice}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("\nStopped.", file=sys.stderr)
@@ -63,7 +62,7 @@ def _flushed_output() -> Iterator[None]:
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _parser()
-    # argparse takes only one stretch of positionals, but users put them on both sides of options.
+    # argparse takes only one run of positionals, but users put them on both sides of options.
     arguments, rest = parser.parse_known_args(argv)
     if rest and (not hasattr(arguments, "items") or any(word.startswith("-") for word in rest)):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")

@@ -12,7 +12,7 @@ def add_commands(commands: Commands) -> None:
     predict = add_command(commands, _predict, "run a saved model on recordings")
     predict.add_argument("items", nargs="+", metavar="AUDIO", help="files, folders, or - for stdin")
     predict.add_argument("--model", metavar="DIR", help=f"{MODEL}, which is the default")
-    predict.add_argument("--timeline", action="store_true", help="a row per stretch of speech")
+    predict.add_argument("--timeline", action="store_true", help="a row per segment of speech")
     predict.add_argument("--format", choices=["table", "csv", "json"], default="table")
     predict.add_argument(
         "--html", metavar="FILE", help="write the timeline as a page with a player"
@@ -36,20 +36,16 @@ def add_commands(commands: Commands) -> None:
     evaluate.add_argument("items", nargs="*", metavar="key=value", help="data.* settings")
     evaluate.add_argument("--data", metavar="PATH", required=True, action="append", help=DATA)
     evaluate.add_argument("--out", metavar="DIR", help="default: a folder under runs/")
-    evaluate.add_argument("--telephone", action="store_true", help="hear it as 8 kHz mu-law")
+    evaluate.add_argument("--telephone", action="store_true", help="score it as 8 kHz mu-law")
 
     embed = add_command(commands, _embed, "save a vector for each recording")
     embed.add_argument("items", nargs="+", metavar="AUDIO", help="files, folders, or one table")
     embed.add_argument("--model", metavar="DIR", help=f"{MODEL}, which is the default")
     embed.add_argument("--out", metavar="FILE.npz", required=True)
 
-    for runs_a_model in (predict, evaluate, embed):
-        runs_a_model.add_argument(
-            "--device",
-            choices=["auto", "cpu", "cuda"],
-            default="auto",
-            help="of a pretrained encoder; auto takes a GPU if one works",
-        )
+    text = "of a pretrained encoder; auto takes a GPU if one works"
+    for command in (predict, evaluate, embed):
+        command.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto", help=text)
 
     export = add_command(
         commands, _export, "write a saved model as ONNX, from waveform to probabilities"
@@ -71,10 +67,8 @@ def _predict(arguments: argparse.Namespace) -> int:
         folder, channel = (party[2], int(party[1])) if party else (speaker, None)
         predictor = predictor.for_speaker(expand([folder]), channel)
     if timeline:
-        return int(
-            not print_timelines(predictor, files, arguments.format, outputs, arguments.force)
-        )
-    return int(not print_predictions(predictor, files, arguments.format))
+        return print_timelines(predictor, files, arguments.format, outputs, arguments.force)
+    return print_predictions(predictor, files, arguments.format)
 
 
 def _evaluate(arguments: argparse.Namespace) -> None:

@@ -29,8 +29,10 @@ Record = dict[str, Any]
 
 def expand(items: Iterable[str]) -> list[str]:
     """A folder stands for the recordings in it."""
-    inside = ((item, [str(item / file) for file in audio_files(Path(item))]) for item in items)
-    return [file for item, files in inside for file in files or [item]]
+    files = []
+    for item in items:
+        files += [str(item / file) for file in audio_files(Path(item))] or [item]
+    return files
 
 
 def check_request(
@@ -38,19 +40,17 @@ def check_request(
 ) -> None:
     live = STANDARD_INPUT in files
     require(not live or timeline, "standard input is read with --timeline only")
-    require(
-        not (live or outputs) or len(files) == 1, "a saved or live timeline takes one recording"
-    )
+    if live or outputs:
+        require(len(files) == 1, "a saved or live timeline takes one recording")
     require(not (live and ".html" in outputs), "--html needs a file, as the page holds its audio")
-    require(
-        len({*map(Path.resolve, outputs.values())}) == len(outputs), "give each output its own file"
-    )
+    distinct = {path.resolve() for path in outputs.values()}
+    require(len(distinct) == len(outputs), "give each output its own file")
     for path in outputs.values():
         require_replaceable(path, files[0], force)
 
 
-def print_predictions(predictor: Predictor, files: Sequence[str], style: str) -> bool:
-    """Whether every file could be read."""
+def print_predictions(predictor: Predictor, files: Sequence[str], style: str) -> int:
+    """Returns the exit status, which is 1 if a file could not be read."""
     errors: list[AffectError] = []
 
     def records() -> Iterator[Record]:
@@ -61,13 +61,13 @@ def print_predictions(predictor: Predictor, files: Sequence[str], style: str) ->
                 yield outcome.record()
 
     _print(["file", "prediction"], predictor.classes, records(), style)
-    return not errors
+    return 1 if errors else 0
 
 
 def print_timelines(
     predictor: Predictor, files: Sequence[str], style: str, outputs: Mapping[str, Path], force: bool
-) -> bool:
-    """Whether every file could be read. `outputs` are by their usual ending."""
+) -> int:
+    """As `print_predictions`. `outputs` are the files to save, by their usual ending."""
     errors: list[AffectError] = []
     timelines: list[Timeline] = []
 
@@ -91,7 +91,7 @@ def print_timelines(
             from affect.inference.timeline.files import write
 
             write(timeline, path, kind, force)
-    return not errors
+    return 1 if errors else 0
 
 
 def _live_rows(predictor: Predictor, timelines: list[Timeline]) -> Iterator[Prediction]:
@@ -112,7 +112,7 @@ def _live_rows(predictor: Predictor, timelines: list[Timeline]) -> Iterator[Pred
 
 @contextmanager
 def _ctrl_c_ends(descriptor: int) -> Iterator[None]:
-    """Ctrl-C is how live audio stops, so it ends the input and what was heard is still saved."""
+    """Ctrl-C is how live audio stops, so it ends the input and the timeline is still saved."""
 
     def end(*_: object) -> None:
         with open(os.devnull) as nothing:
@@ -157,6 +157,7 @@ def _print(
 
 
 def _flushing(records: Iterable[Record]) -> Iterator[Record]:
+    """Flushes stdout once each record has been printed."""
     for record in records:
         yield record
         sys.stdout.flush()

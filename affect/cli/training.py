@@ -8,29 +8,22 @@ from affect.cli.arguments import DATA, Commands, add_command
 
 
 def add_commands(commands: Commands) -> None:
-    for run, text, subject, choices in (
-        (
-            _train,
-            "cross-validate, then fit a final model",
-            "experiment",
-            "whisper, whisper-fast, lstm",
-        ),
-        (_batch, "many experiments x seeds x folds", "batch", "iemocap-table1"),
-        (_paper, "a table or figure of the two papers", "study", "compare-table2, iemocap-table1"),
-    ):
-        trains = add_command(commands, run, text)
-        either = "a" if run is _paper else "a YAML file or a"
-        trains.add_argument(subject, help=f"{either} shipped name, such as {choices}")
-        trains.add_argument("items", nargs="*", metavar="key=value", help="such as split.folds=10")
-        trains.add_argument(
-            "--data",
-            metavar="PATH",
-            action="append" if run is _train else "store",
-            help=DATA + ("; repeat it to join several" if run is _train else ""),
-        )
-        trains.add_argument("--out", metavar="DIR", help="default: a folder under runs/")
-        if run is not _train:
-            trains.add_argument("--slurm", action="store_true", help="run the jobs on a cluster")
+    yaml_or_name = "a YAML file or a shipped name, such as"
+    train = add_command(commands, _train, "cross-validate, then fit a final model")
+    train.add_argument("experiment", help=f"{yaml_or_name} whisper, whisper-fast, lstm")
+    batch = add_command(commands, _batch, "many experiments x seeds x folds")
+    batch.add_argument("batch", help=f"{yaml_or_name} iemocap-table1")
+    paper = add_command(commands, _paper, "a table or figure of the two papers")
+    paper.add_argument("study", help="a shipped name, such as compare-table2, iemocap-table1")
+
+    several = f"{DATA}; repeat it to join several"
+    train.add_argument("--data", metavar="PATH", action="append", help=several)
+    for command in (batch, paper):
+        command.add_argument("--data", metavar="PATH", help=DATA)
+        command.add_argument("--slurm", action="store_true", help="run the jobs on a cluster")
+    for command in (train, batch, paper):
+        command.add_argument("items", nargs="*", metavar="key=value", help="such as split.folds=10")
+        command.add_argument("--out", metavar="DIR", help="default: a folder under runs/")
 
     check = add_command(commands, _check, "describe a data set and its problems")
     check.add_argument("path", help=DATA)

@@ -67,8 +67,8 @@ class Checks:
                 for flaw in Flaw
             ),
             Finding("silent clips", self._names(facts.index[self.silent])),
-            Finding("the same audio under different labels", self._groups(conflicting, labels)),
-            Finding("the same audio more than once", self._groups(agreeing, labels)),
+            Finding("the same audio under different labels", self._groups(conflicting)),
+            Finding("the same audio more than once", self._groups(agreeing)),
             Finding(
                 f"clipped audio, over {_CLIPPED_SHARE:.1%} at full scale", self._names(clipped)
             ),
@@ -77,14 +77,17 @@ class Checks:
         return [finding for finding in found if finding.cases]
 
     def leaks(self, sides: Iterable[NDArray[Any]]) -> list[Finding]:
-        """Each of `sides` puts every row on a side, or on none with an empty string."""
+        """Audio that is on two sides of a split.
+
+        Each of `sides` puts every row on a side, or on none with an empty string.
+        """
         crossing = {
             tuple(rows)
             for side in sides
             for rows in self._same_audio
             if len(set(side[rows]) - {""}) > 1
         }
-        cases = self._groups(sorted(crossing), self.manifest.column("label"))
+        cases = self._groups(sorted(crossing))
         problem = "the same audio on two sides of the split, so remove one copy"
         return [Finding(problem, cases, True)] if cases else []
 
@@ -92,10 +95,8 @@ class Checks:
         findings = self.findings()
         _stop_for(findings)
         for finding in findings:
-            log.warning(
-                "%s (%d), such as %s. 'affect check' lists them.",
-                *(finding.problem, len(finding.cases), finding.cases[0]),
-            )
+            summary = f"{finding.problem} ({len(finding.cases)}), such as {finding.cases[0]}"
+            log.warning("%s. 'affect check' lists them.", summary)
 
     def refuse_leaks(self, split: Split) -> None:
         _stop_for(self.leaks(split.sides(len(self.manifest))))
@@ -126,7 +127,8 @@ class Checks:
     def _files(self, rows: Iterable[int]) -> list[str]:
         return list(dict.fromkeys(self.manifest.column("file")[list(rows)]))
 
-    def _groups(self, groups: Iterable[Iterable[int]], labels: NDArray[Any]) -> list[str]:
+    def _groups(self, groups: Iterable[Iterable[int]]) -> list[str]:
+        labels = self.manifest.column("label")
         return [
             " = ".join(f"{self._names([row])[0]} ({labels[row] or 'no label'})" for row in rows)
             for rows in groups

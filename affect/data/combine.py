@@ -9,21 +9,21 @@ from functools import cache
 import pandas as pd
 
 from affect.config import require
-from affect.data.manifest import VOTES, Manifest, clip_keys
+from affect.data.manifest import VOTES, Manifest, clip_keys, votes_in
 from affect.data.spellings import meaning, plain, usual_spellings
 from affect.errors import suggestion
 
 log = logging.getLogger(__name__)
 
-# Their speaker ids are their own. In users' data, one id may well be one person throughout.
+# Corpora whose speaker ids hold only within them. In users' data, an id may be one person in all.
 _PUBLIC = {"emodb", "crema-d", "ravdess", "iemocap"}
 
 
 def relabel(manifest: Manifest, names: Mapping[str, str]) -> Manifest:
-    table = manifest.table.assign(
-        label=manifest.table["label"].map(lambda old: names.get(old, old))
-    )
-    votes = table.filter(regex=f"^{VOTES}")
+    """With each label in `names` replaced. The votes for labels that merge are summed."""
+    labels = manifest.table["label"].map(lambda old: names.get(old, old))
+    table = manifest.table.assign(label=labels)
+    votes = votes_in(table)
     merged = votes.rename(columns={VOTES + old: VOTES + new for old, new in names.items()})
     table = table.drop(columns=votes.columns).join(merged.T.groupby(level=0, sort=False).sum().T)
     classes = dict.fromkeys(names.get(name, name) for name in manifest.classes)
@@ -48,11 +48,9 @@ def one_spelling(manifest: Manifest, named: Sequence[str]) -> Manifest:
         names |= {label: kept[0] for label in labels if label not in kept}
     if not names:
         return manifest
-    log.warning(
-        "%s: read %s. To keep two labels apart, name both in data.classes.",
-        manifest.name,
-        ", ".join(f"'{old}' as '{new}'" for old, new in names.items()),
-    )
+    changes = ", ".join(f"'{old}' as '{new}'" for old, new in names.items())
+    advice = "To keep two labels apart, name both in data.classes."
+    log.warning("%s: read %s. %s", manifest.name, changes, advice)
     merged = relabel(manifest, names)
     return replace(merged, classes=tuple(name for name in manifest.classes if name not in names))
 
@@ -61,9 +59,8 @@ def renamed(corpora: list[Manifest], pairs: Mapping[str, str]) -> list[Manifest]
     labels = sorted({label for corpus in corpora for label in corpus.classes})
     spelling, wanted = {plain(label): label for label in labels}, {}
     for old, new in pairs.items():
-        require(
-            plain(old) in spelling, f"data.rename: no label is '{old}'. {suggestion(old, labels)}"
-        )
+        hint = suggestion(old, labels)
+        require(plain(old) in spelling, f"data.rename: no label is '{old}'. {hint}")
         wanted[plain(old)] = spelling.get(plain(new), new)
     names = {label: wanted[plain(label)] for label in labels if plain(label) in wanted}
     return [relabel(corpus, names) for corpus in corpora] if names else corpora
@@ -72,10 +69,8 @@ def renamed(corpora: list[Manifest], pairs: Mapping[str, str]) -> list[Manifest]
 def only_classes(manifest: Manifest, classes: Sequence[str]) -> Manifest:
     manifest = spelt_as(manifest, classes)
     for name in classes:
-        require(
-            name in manifest.classes,
-            f"data.classes: {manifest.name} has no '{name}'. {suggestion(name, manifest.classes)}",
-        )
+        hint = suggestion(name, manifest.classes)
+        require(name in manifest.classes, f"data.classes: {manifest.name} has no '{name}'. {hint}")
     table = manifest.table[manifest.table["label"].isin([*classes, ""])].reset_index(drop=True)
     return replace(manifest, table=table, classes=tuple(dict.fromkeys(classes)))
 
@@ -94,21 +89,18 @@ def speaker_identities(corpus: Manifest) -> list[str]:
 def combine(corpora: Sequence[Manifest]) -> Manifest:
     """One data set with a `corpus` slice. A label is spelt as the first corpus that has it does."""
     tables, classes = [], list[str]()
+    # A public corpus's own speaker id -> that id under the corpus's name.
+    public: dict[str, str] = {}
     for corpus in corpora:
         corpus = spelt_as(corpus, classes)
         classes += [name for name in corpus.classes if name not in classes]
         ids = {column: _ids(corpus, column) for column in ("speaker", "group")}
         tables.append(corpus.table.assign(corpus=corpus.name, **ids))
+        if corpus.layout in _PUBLIC:
+            full_ids = dict(zip(corpus.column("speaker"), ids["speaker"], strict=True))
+            public |= {plain(speaker): full for speaker, full in full_ids.items()}
     table = pd.concat(tables, ignore_index=True)
     # In doubt, two ids are one person or group: that can only make a split stricter.
-    public = {
-        plain(speaker): full
-        for corpus in corpora
-        if corpus.layout in _PUBLIC
-        for speaker, full in set(
-            zip(corpus.column("speaker"), _ids(corpus, "speaker"), strict=True)
-        )
-    }
     usual = usual_spellings(table["speaker"].tolist())
     usual = {speaker: public.get(plain(speaker), spelt) for speaker, spelt in usual.items()}
     table["speaker"] = table["speaker"].map(usual)
@@ -125,5 +117,5 @@ def combine(corpora: Sequence[Manifest]) -> Manifest:
         )
     name = "+".join(corpus.name for corpus in corpora)
     joined = Manifest(name, "combined", tuple(classes), table)
-    fillers = dict.fromkeys(joined.slices, "") | dict.fromkeys(table.filter(regex=f"^{VOTES}"), 0)
+    fillers = dict.fromkeys(joined.slices, "") | dict.fromkeys(votes_in(table), 0)
     return replace(joined, table=table.fillna(fillers))

@@ -78,7 +78,7 @@ class Manifest:
                 f"regression needs listeners' votes, and {self.name} has no {', '.join(missing)}. "
                 "Add those columns, or set loss.objective=classification."
             )
-        total = self.table.filter(regex=f"^{VOTES}").sum(axis=1).to_numpy()
+        total = votes_in(self.table).sum(axis=1).to_numpy()
         unrated = self.column("file")[(total == 0) & (self.targets() != UNLABELLED)]
         if len(unrated):
             raise AffectError(f"regression needs votes for every clip:{listing(list(unrated))}")
@@ -111,11 +111,16 @@ def from_table(
     """From a table that has at least `file`, `path` and `label`."""
     table = table.assign(**{key: value for key, value in _DEFAULTS.items() if key not in table})
     table = table[list(dict.fromkeys([*_DEFAULTS, *table]))].reset_index(drop=True)
-    votes = table.filter(regex=f"^{VOTES}").columns
+    votes = votes_in(table).columns
     table[votes] = table[votes].fillna(0)
     present = set(table["label"].unique()) - {""}
     classes = tuple(label for label in class_order or sorted(present) if label in present)
     return Manifest(name, layout, classes, table)
+
+
+def votes_in(table: pd.DataFrame) -> pd.DataFrame:
+    """Its `votes_<category>` columns."""
+    return table.filter(regex=f"^{VOTES}")
 
 
 def absolute_path(root: Path, file: str) -> str:

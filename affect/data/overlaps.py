@@ -11,7 +11,8 @@ import pandas as pd
 from affect.audio.landmarks import LANDMARK_BYTES
 from affect.data.manifest import Manifest
 
-# Of the shorter clip. Neighbours that only share a margin are not the same audio.
+# The overlap that counts, as a share of the shorter clip.
+# Neighbours that only share a margin are not the same audio.
 _SHARE_OF_SPAN = 0.2
 # A cut can make a new landmark at either end.
 _NEW_LANDMARKS = 2
@@ -21,7 +22,7 @@ _ALL_CHANNELS = -1
 
 
 class Fingerprint(NamedTuple):
-    """What one utterance is known by."""
+    """The hashes by which one utterance is recognised in other data."""
 
     # Of the file's bytes, the channel and the span.
     clip: str
@@ -29,7 +30,7 @@ class Fingerprint(NamedTuple):
     recording: str
     # Empty if unknown.
     speaker: str
-    # End to end, which takes the least memory.
+    # Its landmarks joined end to end, which takes the least memory.
     packed_landmarks: bytes
 
     @property
@@ -40,7 +41,7 @@ class Fingerprint(NamedTuple):
 def overlapping_spans(
     manifest: Manifest, fingerprints: Sequence[Fingerprint], seconds: pd.Series
 ) -> Iterator[tuple[int, int]]:
-    """From one recording, one channel and one speaker, if known. Two people may talk at once."""
+    """Pairs of rows of one recording, channel and speaker. Two people may talk at once."""
     table = manifest.table[["channel", "speaker", "start"]]
     table = table.fillna({"channel": _ALL_CHANNELS, "start": 0})
     table = table.assign(end=table["start"] + seconds, file=[f.recording for f in fingerprints])
@@ -59,7 +60,7 @@ def overlapping_spans(
 
 
 def sharing_landmarks(fingerprints: Sequence[Fingerprint]) -> Iterator[tuple[int, int]]:
-    """From two files, of which one lies inside the other. Calls may well share hold music."""
+    """Pairs of rows from two files, one of which contains the other. Calls may share hold music."""
     counts = np.array([len(one.packed_landmarks) // LANDMARK_BYTES for one in fingerprints])
     every = np.frombuffer(b"".join(f.packed_landmarks for f in fingerprints), f"S{LANDMARK_BYTES}")
     _, landmark, uses = np.unique(every, return_inverse=True, return_counts=True)

@@ -1,4 +1,4 @@
-"""A data set's utterances -> the segments that a model takes, and their answers back again."""
+"""A data set's utterances -> the segments that a model takes, and their predictions back again."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ class SegmentTable:
 
     # A row per segment, which has its utterance's label and speaker.
     manifest: Manifest
-    # For each segment: its utterance's row, and its share of that utterance's answer.
+    # For each segment: its utterance's row, and its share of that utterance's prediction.
     utterance: Indices
     share: Values
 
@@ -30,10 +30,11 @@ class SegmentTable:
         utterance, length = np.arange(len(manifest)).repeat(counts), np.ones(counts.sum())
         if spans:
             table = manifest.table.iloc[utterance].reset_index(drop=True)
-            cut, columns = np.isin(utterance, list(spans)), ["channel", "start", "end"]
+            cut = np.isin(utterance, list(spans))
             within = np.concatenate(list(spans.values()))
             origin = table.loc[cut, ["channel", "start", "start"]].fillna(0).to_numpy()
-            table.loc[cut, columns], length[cut] = origin + within, within[:, 2] - within[:, 1]
+            table.loc[cut, ["channel", "start", "end"]] = origin + within
+            length[cut] = within[:, 2] - within[:, 1]
             manifest = replace(manifest, table=table)
         share = length / np.bincount(utterance, length)[utterance]
         return cls(manifest, utterance, share.astype(np.float32))

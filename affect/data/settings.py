@@ -26,7 +26,7 @@ class DataConfig:
     classes: str | None = None
     # Whose split rule and balancing apply. The default is the corpus's own.
     module: Literal["auto", "generic", "compare", "iemocap"] = "auto"
-    # What CREMA-D is turned into. Other data is left as it is.
+    # The licensed corpus that CREMA-D is reshaped to stand in for. Other data is left as it is.
     stand_in: Literal["none", "compare", "iemocap"] = "none"
     max_speakers: int | None = None
     speaker_pattern: str | None = None

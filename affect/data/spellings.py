@@ -1,4 +1,4 @@
-"""When two spellings of a label, speaker or part of a split are one value."""
+"""Normalise the spelling of labels, speakers and the parts of a split."""
 
 import re
 import unicodedata

@@ -88,12 +88,8 @@ def make_split(manifest: Manifest, config: SplitConfig, compare_rules: bool = Fa
             train, devel = labelled_part(manifest, TRAIN), labelled_part(manifest, DEVEL)
             split = Split(_CHOSEN_ON_DEVEL, [Fold(DEVEL, train, devel, devel)], None)
         if config.folds not in (None, len(split.folds)):
-            log.warning(
-                "The data's own '%s' column replaces split.folds=%d. "
-                "Set split.kind=speaker to ignore the column.",
-                given,
-                config.folds,
-            )
+            replaced = f"The data's own '{given}' column replaces split.folds={config.folds}"
+            log.warning("%s. Set split.kind=speaker to ignore the column.", replaced)
     else:
         split = _k_fold(manifest, config)
     if config.seed and not moves_with_split_seed(split.protocol):
@@ -105,7 +101,7 @@ def make_split(manifest: Manifest, config: SplitConfig, compare_rules: bool = Fa
 
 
 def moves_with_split_seed(protocol: str) -> bool:
-    """False for given folds and leave-one-out. It reads the protocol, which every run stores."""
+    """Whether `split.seed` changes the folds. Not so for given folds and leave-one-out."""
     return re.match(r"\d+ (speaker-independent|random) folds", protocol) is not None
 
 
@@ -181,10 +177,8 @@ def _by_test_speakers(manifest: Manifest, config: SplitConfig, text: str) -> Spl
     manifest.require_speakers("split.test_speakers")
     folds = [[name.strip() for name in fold.split(",")] for fold in text.split(";")]
     speakers, labelled = manifest.column("speaker"), manifest.targets() != UNLABELLED
-    named, present = (
-        Counter(name for fold in folds for name in fold),
-        Counter(set(speakers[labelled])),
-    )
+    named = Counter(name for fold in folds for name in fold)
+    present = Counter(set(speakers[labelled]))
     wrong = sorted((named - present) + (present - named))
     require(
         len(folds) > 1 and not wrong,
@@ -246,7 +240,7 @@ def _hold_out(
 
 
 def inner_parts(manifest: Manifest, rows: Indices, most: int) -> Indices:
-    """A part for each training row, to be held out in turn.
+    """The inner fold of each training row, for nested cross-validation.
 
     Speakers and groups stay whole. Where that leaves one part, groups give way, and then speakers.
     """
@@ -258,7 +252,7 @@ def inner_parts(manifest: Manifest, rows: Indices, most: int) -> Indices:
 
 
 def _units(manifest: Manifest, by_speaker: bool = True, by_group: bool = True) -> Indices:
-    """A number for each row, equal for rows that a chain of speakers and groups links."""
+    """Each row's unit of splitting: equal for rows that a chain of speakers and groups links."""
     if by_speaker and manifest.has("speaker"):
         units = pd.factorize(manifest.column("speaker"), sort=True)[0]
     else:
@@ -283,7 +277,7 @@ def _linked(speakers: Indices, groups: NDArray[Any]) -> Indices:
 
 
 def _stratify(units: Indices, targets: Indices, count: int, seed: int = 0) -> Indices:
-    """Give each row one of `count` parts: units whole, classes even, and no part empty."""
+    """Stratified group k-fold: each row's part, with units whole, classes even and none empty."""
     member, names = pd.factorize(units, sort=True)
     shares = np.zeros((len(names), targets.max() + 1))
     np.add.at(shares, (member, targets), 1 / np.bincount(targets)[targets])

@@ -14,7 +14,7 @@ Indices = NDArray[np.int64]
 class WindowConfig:
     size: int = 500
     step: int = 50
-    # Of a recording that is more than one utterance, hear only its stretches of speech.
+    # Of a recording that is more than one utterance, take only its segments of speech.
     speech_only: bool = True
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Frames -> logits."""
+"""The networks, from frames to logits, and the model folder that stores one."""
 
 from affect.models.base import NetworkConfig
 from affect.models.linear import LinearConfig

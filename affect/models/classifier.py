@@ -17,12 +17,15 @@ from affect.scoring.targets import Target
 
 # Some openSMILE columns lie thousands of deviations out, which would overflow fp16.
 _MOST_DEVIATIONS = 20.0
-# Counting a little more for each window, so that one-row clips come a thousand at a time.
+# The size of a prediction batch. Each window counts 15 frames more than it has, so that clips of
+# one frame come a thousand at a time.
 _FRAMES_PER_BATCH = 16480
 
 
 @dataclass(frozen=True)
 class ModelSpec:
+    """What model.json says of a model: all but its weights."""
+
     classes: tuple[str, ...]
     features: FeatureSet
     windows: WindowConfig
@@ -80,9 +83,8 @@ class Classifier(nn.Module):
         """A row for each window of the clips, and the clip that it is from."""
         self.eval()
         windows, rows = cut_windows(offsets, lengths, self.spec.windows), []
-        batches = batch_by_length(
-            windows.length, max(_FRAMES_PER_BATCH // (windows.length.max() + 15), 1)
-        )
+        batch_size = max(_FRAMES_PER_BATCH // (windows.length.max() + 15), 1)
+        batches = batch_by_length(windows.length, batch_size)
         exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
         with exact if self.mean.is_cuda else nullcontext():
             for batch in batches:

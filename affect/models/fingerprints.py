@@ -2,22 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from affect.data.overlaps import Fingerprint
 from affect.storage import read_json, write_json
 
 FINGERPRINTS = "heard.json"
-
-
-@dataclass(frozen=True)
-class _Trained:
-    clips: set[str]
-    speakers: set[str]
-    recordings: set[str]
-    # None for a model from before version 0.4.
-    landmarks: set[str] | None
 
 
 def _hash(value: str) -> str:
@@ -38,36 +28,29 @@ def write_fingerprints(folder: Path, utterances: Sequence[Fingerprint]) -> None:
     write_json(folder / FINGERPRINTS, trained, indent=None)
 
 
-def _read(folder: Path) -> _Trained | None:
+def independence(folder: Path, utterances: Sequence[Fingerprint]) -> str:
+    """The clause of a protocol that says what the model in `folder` shares with these."""
     try:
         trained = read_json(folder / FINGERPRINTS)
-        landmarks = set(trained["landmarks"]) if "landmarks" in trained else None
+        clips, trained_speakers = set(trained["clips"]), set(trained["speakers"])
+        # A model from before version 0.4 lacks these.
         recordings = set(trained.get("recordings", ()))
-        return _Trained(set(trained["clips"]), set(trained["speakers"]), recordings, landmarks)
+        landmarks = set(trained.get("landmarks", ()))
     except (OSError, ValueError, KeyError, TypeError):
-        return None
-
-
-def independence(folder: Path, utterances: Sequence[Fingerprint]) -> str:
-    """For a protocol: what the model in `folder` shares with these, as far as it can tell."""
-    trained = _read(folder)
-    if trained is None:
-        return "whether it has heard these speakers is not known"
-    landmarks = trained.landmarks or set()
+        return "whether it was trained on these speakers is not known"
     if count := sum(
-        _hash(one.clip) in trained.clips or not landmarks.isdisjoint(one.landmarks)
-        for one in utterances
+        _hash(one.clip) in clips or not landmarks.isdisjoint(one.landmarks) for one in utterances
     ):
         return (
             f"NOT speaker-independent: it was trained on {count} of these clips, or parts of them"
         )
     speakers = _hashes(one.speaker for one in utterances)
-    if count := len(speakers & trained.speakers):
+    if count := len(speakers & trained_speakers):
         return f"NOT speaker-independent unless {count} shared speaker ids are other people"
-    if count := sum(_hash(one.recording) in trained.recordings for one in utterances):
+    if count := sum(_hash(one.recording) in recordings for one in utterances):
         return f"perhaps NOT speaker-independent: {count} clips are from files that it trained on"
-    audio = "no identical file" if trained.landmarks is None else "no exact copy of its audio"
-    if speakers and trained.speakers:
+    audio = "no exact copy of its audio" if "landmarks" in trained else "no identical file"
+    if speakers and trained_speakers:
         return f"with {audio} and none of its speaker ids found in this data"
     unnamed = "its training data" if speakers else "this data"
     return f"with {audio} found, but NOT known to be speaker-independent: {unnamed} has no speakers"

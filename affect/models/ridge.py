@@ -1,4 +1,4 @@
-"""Kernel ridge regression on a clip's mean frame. Its weights are solved for, not descended to."""
+"""Kernel ridge regression on a clip's mean frame. Its weights have a closed-form solution."""
 
 from dataclasses import dataclass
 
@@ -9,17 +9,18 @@ from affect.config import require
 from affect.models.base import Network, NetworkConfig, mean_frame
 
 MOST_LANDMARKS = 16384
-# Of the Gaussian kernel, over z-scores' mean squared difference.
-_SHARPNESS = 0.3
+# The Gaussian kernel's gamma, on the mean squared difference of z-scores.
+_GAMMA = 0.3
 
 
 @dataclass(frozen=True)
 class RidgeConfig(NetworkConfig):
     kind: str = "ridge"
-    # The training clips that a clip is compared with. Without any, the model is linear.
+    # Nystrom landmarks: the training clips that a clip is compared with. With 0, it is linear.
     landmarks: int = 4096
+    # The L2 penalty. By default it is chosen on held-out speakers.
     penalty: float | None = None
-    # How much a difference between the outputs for a clip's degraded copies costs.
+    # The weight of the invariance penalty: outputs for a clip's augmented copies should agree.
     invariance: float = 0.0
 
     def __post_init__(self) -> None:
@@ -46,7 +47,7 @@ class Ridge(Network):
         landmarks = self.landmarks.float()
         norms = means.square().sum(dim=1, keepdim=True) + landmarks.square().sum(dim=1)
         distances = torch.addmm(norms, means, landmarks.T, alpha=-2) / means.shape[1]
-        return (-_SHARPNESS * distances).exp()
+        return (-_GAMMA * distances).exp()
 
     def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
         return self.output(self.kernel_features(mean_frame(frames, lengths)))

@@ -102,7 +102,7 @@ class SelfAttention(nn.Module):
 
 
 class EncoderLayer(nn.Module):
-    """Normalises before each branch, which trains on little data without a warm-up."""
+    """A pre-norm Transformer layer, which trains on little data without a warm-up."""
 
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
@@ -121,7 +121,7 @@ class EncoderLayer(nn.Module):
         return steps + self._drop(self.feedforward(steps))
 
     def _drop(self, branch: Tensor) -> Tensor:
-        """One mask per window: a mask per step would cost as much as the layer on a CPU."""
+        """Dropout with one mask per window. On a CPU, one per step costs as much as the layer."""
         if not self.training:
             return branch
         return branch * functional.dropout(torch.ones_like(branch[:, :1]), self.dropout)

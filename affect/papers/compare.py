@@ -1,6 +1,6 @@
 """Gorrostieta et al. (2018): Table 2, Figures 2 and 3, and the search of section 3.3."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -9,16 +9,17 @@ from matplotlib.figure import Figure
 from affect.config import require
 from affect.data.manifest import Manifest
 from affect.data.splits import make_split, validates_on_devel
-from affect.papers.products import Products, new_figure, plain, pooled, verdict
+from affect.papers.products import Products, new_figure, plain, verdict
 from affect.papers.published import COMPARE, COMPARE_SOURCE
 from affect.report.comparison import Repeats, uar_of
 from affect.report.tables import Cell, Table
 from affect.runs.folder import RunFolder, folder_name
+from affect.scoring.intervals import Outcomes
 from affect.training.experiment import Experiment
 from affect.workflows.batch import BatchResult, spreads
 
 _SELECTED = "Any epoch or penalty was chosen on the development part, so its scores are optimistic."
-# Variants that differ in one thing alone: (with it, without it).
+# Ablations: pairs of variants that differ in one thing alone: (with it, without it).
 _CONTRASTS = {
     "Attention helps": [
         (f"compare/lstm{layers}-attention2{balanced}", f"compare/lstm{layers}{balanced}")
@@ -26,14 +27,9 @@ _CONTRASTS = {
         for balanced in ("", "-balanced")
     ],
     "Balancing helps": [
-        (f"compare/{variant}-balanced", f"compare/{variant}")
-        for variant in (
-            "lstm1",
-            "lstm2",
-            "lstm1-attention2",
-            "lstm2-attention1",
-            "lstm2-attention2",
-        )
+        (name, name.removesuffix("-balanced"))
+        for name in COMPARE["development"]
+        if name.endswith("-balanced")
     ],
 }
 
@@ -62,11 +58,8 @@ def table2(done: BatchResult) -> Products:
         for result in repeats.results
         if len(result.utterances("unlabelled"))
     }
-    return Products(
-        tables,
-        {"figure2": _confusion(best), "figure3": _curves(lstms, first.metrics["data"])},
-        blind,
-    )
+    figures = {"figure2": _confusion(best), "figure3": _curves(lstms, first.metrics["data"])}
+    return Products(tables, figures, blind)
 
 
 def search(done: BatchResult) -> Products:
@@ -91,9 +84,8 @@ def search(done: BatchResult) -> Products:
     ]
     figure = new_figure(8, 3, f"Search on {data}: a dot per setting")
     keys, scores = list(variants[0].point), [100 * uar.value for uar in uars]
-    for key, axes in zip(
-        keys, figure.subplots(1, len(keys), sharey=True, squeeze=False)[0], strict=True
-    ):
+    panels = figure.subplots(1, len(keys), sharey=True, squeeze=False)[0]
+    for key, axes in zip(keys, panels, strict=True):
         axes.scatter([variant.point[key] for variant in variants], scores, alpha=0.6)
         axes.set(xlabel=key, xmargin=0.2)
     figure.axes[0].set_ylabel("development UAR, %")
@@ -124,30 +116,28 @@ def _rows(runs: Mapping[str, Repeats], part: str) -> list[dict[str, Cell]]:
         }
     for name, published in COMPARE[part].items():
         if name in rows or not name.startswith("compare/"):
-            rows.setdefault(name, {}).update(
-                {
-                    "published UAR": published.uar,
-                    "published precision": published.precision,
-                    "published recall": published.recall,
-                }
-            )
+            row = rows.setdefault(name, {})
+            row["published UAR"] = published.uar
+            row["published precision"] = published.precision
+            row["published recall"] = published.recall
     return [{"variant": name.removeprefix("compare/"), **row} for name, row in rows.items()]
 
 
 def _claims(runs: Mapping[str, Repeats], part: str) -> Iterator[str]:
     for claim, contrasts in _CONTRASTS.items():
         if pairs := [pair for pair in contrasts if set(pair) <= set(runs)]:
-            with_it, without = (
-                pooled([runs[name] for name in side]) for side in zip(*pairs, strict=True)
-            )
+            with_it = _pooled(runs[name] for name, _ in pairs)
+            without = _pooled(runs[name] for _, name in pairs)
             gain = with_it.uar_above(without)
             yield verdict(claim, gain, f"{gain} points of {part} UAR over {len(pairs)} pairs")
 
 
+def _pooled(runs: Iterable[Repeats]) -> Outcomes:
+    return Outcomes.of(*(table for repeats in runs for table in repeats.tables()))
+
+
 def _confusion(repeats: Repeats) -> Figure:
-    counts = np.sum(
-        [result.scores("development")["confusion"] for result in repeats.results], axis=0
-    )
+    counts = np.sum([run.scores("development")["confusion"] for run in repeats.results], axis=0)
     shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     first = repeats.results[0]
     title = f"{repeats.name}\n{first.metrics['data']}, development part, % of each true class"
@@ -190,9 +180,8 @@ def _arff(result: RunFolder) -> str:
         *(f"@attribute score_{name} numeric" for name in result.classes),
         "@data",
     ]
-    for file, label, scores in zip(
-        table["file"], table["prediction"], result.probabilities(table), strict=True
-    ):
+    rows = zip(table["file"], table["prediction"], result.probabilities(table), strict=True)
+    for file, label, scores in rows:
         name = PurePosixPath(file).name.replace("\\", "\\\\").replace("'", "\\'")
         lines.append(",".join([f"'{name}'", label, *(f"{score:.6f}" for score in scores)]))
     return "\n".join(lines) + "\n"

@@ -64,9 +64,8 @@ def table3(done: BatchResult) -> Products:
         f"{level} equal answers" if level.isdecimal() else f"{level} of the votes": row
         for level, row in levels.items()
     }
-    claims = (
-        [_rise([Outcomes.of(*row.seeds) for row in levels.values()])] if len(levels) > 1 else []
-    )
+    outcomes = [Outcomes.of(*row.seeds) for row in levels.values()]
+    claims = [_rise(outcomes)] if len(levels) > 1 else []
     return _products(3, done, named, published.IEMOCAP_TABLE3, claims)
 
 
@@ -125,20 +124,12 @@ def _dots(title: str, ours: Mapping[str, _Row], theirs: published.IemocapRows) -
     axes = figure.subplots()
     scores = [row.outcomes.uar() for row in ours.values()]
     value, low, high = 100 * np.array([(s.value, s.low, s.high) for s in scores]).T
-    axes.errorbar(
-        value,
-        range(len(ours)),
-        xerr=[value - low, high - value],
-        fmt="o",
-        label="measured, 95% interval",
-    )
-    known = [
-        (float(uar), n) for n, name in enumerate(ours) if (uar := theirs.get(name, ("", None))[1])
-    ]
-    if known:
-        axes.scatter(
-            *zip(*known, strict=True), marker="x", color="C1", label="published, on IEMOCAP"
-        )
+    margins = [value - low, high - value]
+    axes.errorbar(value, range(len(ours)), xerr=margins, fmt="o", label="measured, 95% interval")
+    printed = {name: float(uar) for name, (_, uar) in theirs.items() if uar}
+    if known := [(printed[name], row) for row, name in enumerate(ours) if name in printed]:
+        uars, rows = zip(*known, strict=True)
+        axes.scatter(uars, rows, marker="x", color="C1", label="published, on IEMOCAP")
     axes.set_yticks(range(len(ours)), [plain(name.removeprefix("iemocap/")) for name in ours])
     axes.set(xlabel="UAR, %", ylim=(len(ours) - 0.5, -0.5))
     axes.grid(axis="x", alpha=0.3)

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from affect.config import require
-from affect.data.manifest import VOTES, Manifest
+from affect.data.manifest import VOTES, Manifest, votes_in
 from affect.papers.products import Products, new_figure, plain
 from affect.report.tables import Cell, Table
 
@@ -17,7 +17,7 @@ def labels(manifest: Manifest) -> Products:
         f"this study needs 'agreement' and votes columns, which {manifest.name} lacks",
     )
     sizes = pd.crosstab(table["label"], table["agreement"]).loc[classes]
-    votes = table.filter(regex=f"^{VOTES}").groupby(table["label"]).sum().loc[classes]
+    votes = votes_in(table).groupby(table["label"]).sum().loc[classes]
     shares = 100 * votes.div(votes.sum(axis=1), axis=0)[[VOTES + name for name in classes]]
     shares.columns = pd.Index(classes)
     shares["other categories"] = (100 - shares.sum(axis=1)).clip(lower=0)

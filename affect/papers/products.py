@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import pandas as pd
 from matplotlib.figure import Figure
 
-from affect.report.comparison import Repeats, describe_p
+from affect.report.comparison import describe_p
 from affect.report.tables import Table
-from affect.scoring.intervals import SIGNIFICANT, Estimate, Outcomes
+from affect.scoring.intervals import SIGNIFICANT, Estimate
 from affect.storage import write_text
 
 
@@ -37,13 +36,8 @@ def new_figure(width: float, height: float, title: str) -> Figure:
 
 
 def plain(text: str) -> str:
-    """Matplotlib would read a user's `$` as the start of a formula."""
+    """Text for a figure, with `$` escaped, which Matplotlib takes for the start of a formula."""
     return text.replace("$", r"\$")
-
-
-def pooled(runs: list[Repeats]) -> Outcomes:
-    tables: list[pd.DataFrame] = [table for repeats in runs for table in repeats.tables()]
-    return Outcomes.of(*tables)
 
 
 def verdict(claim: str, gain: Estimate, measure: str) -> str:

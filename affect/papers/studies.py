@@ -46,9 +46,8 @@ def run_study(
     if name.startswith("compare"):
         compare.require_development(manifest, experiment)
     if columns := _NEEDS_ONE_OF.get(name):
-        require(
-            any(map(manifest.has, columns)), f"{name} needs a column named {' or '.join(columns)}"
-        )
+        names = " or ".join(columns)
+        require(any(map(manifest.has, columns)), f"{name} needs a column named {names}")
     out = out or Path("runs", folder_name(f"{name.partition('-')[0]}-paper-{manifest.name}"))
     if make is None:
         products = labels(manifest)
@@ -59,15 +58,10 @@ def run_study(
 
     # Tables that say something else, as after a quick trial run, go beside the earlier ones.
     first, table = next(iter(products.tables.items()))
-    folder = next(
-        folder
-        for folder in numbered(out.absolute() / name)
-        if not folder.exists()
-        or (
-            (old := folder / f"{first}.md").exists()
-            and old.read_bytes() == table.markdown().encode()
-        )
-    )
+    for folder in numbered(out.absolute() / name):
+        old = folder / f"{first}.md"
+        if not folder.exists() or (old.exists() and old.read_bytes() == table.markdown().encode()):
+            break
     folder.mkdir(parents=True, exist_ok=True)
     products.write(folder)
     files, params = sorted(folder.glob("[!.]*")), {"overrides": " ".join(overrides)}

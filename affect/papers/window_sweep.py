@@ -57,10 +57,6 @@ def _mean_loss(result: RunFolder) -> float:
     return float(_losses(Repeats(result.name, [result])).mean())
 
 
-def _spread(repeats: Repeats) -> float:
-    return repeats.seed_spread(_mean_loss) or 0
-
-
 def _shown(spread: float | None) -> str | None:
     return None if spread is None else f"{spread:.3f}"
 
@@ -85,9 +81,8 @@ def _figure(runs: Sweep, data: str) -> Figure:
     panels = figure.subplots(1, len(runs), sharey=True, squeeze=False)[0]
     for axes, (size, by_step) in zip(panels, runs.items(), strict=True):
         steps = sorted(by_step)
-        mean, spread = np.array(
-            [(_losses(by_step[s]).mean(), _spread(by_step[s])) for s in steps]
-        ).T
+        mean = np.array([_losses(by_step[step]).mean() for step in steps])
+        spread = np.array([by_step[step].seed_spread(_mean_loss) or 0 for step in steps])
         axes.plot(steps, mean, "o-", markersize=4)
         axes.fill_between(steps, mean - spread, mean + spread, alpha=0.2)
         axes.set_title(f"{size} frames", fontsize=10)

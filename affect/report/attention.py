@@ -1,4 +1,4 @@
-"""Where the network listened, for a few test clips."""
+"""Attention weights over the spectrogram, for a few test clips."""
 
 import base64
 import io
@@ -64,9 +64,8 @@ def attention_pictures(result: RunFolder) -> AttentionPictures | None:
         else:
             row = best[label]
             try:
-                pictures.clips.append(
-                    _attended_clip(fold_model(numbers[row["fold"]]), extractor, row)
-                )
+                model = fold_model(numbers[row["fold"]])
+                pictures.clips.append(_attended_clip(model, extractor, row))
             except AffectError:
                 pictures.left_out[label] = "its clip or its fold's model could not be read"
     return pictures

@@ -87,7 +87,7 @@ def _differ(results: Sequence[RunFolder]) -> bool:
 
 
 def _depends_on_seed(result: RunFolder) -> bool:
-    """A network's training does, and a solved head only where it draws some clips as landmarks."""
+    """Gradient descent always does, and the ridge head only where it samples its landmarks."""
     folds = result.metrics["folds"]
     return any(fold.get("epochs") or "landmarks_drawn" in fold.get("solved", {}) for fold in folds)
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from affect.data.checks import Finding
 from affect.data.loading import DataConfig, read_corpus
-from affect.data.manifest import VOTES, Manifest
+from affect.data.manifest import Manifest, votes_in
 from affect.data.splits import SplitConfig, make_split
 from affect.errors import AffectError
 from affect.features.inspection import Inspection
@@ -64,7 +64,7 @@ def _overview(inspection: Inspection) -> str:
     for column in filter(manifest.has, ("fold", "split")):
         parts = table[column].value_counts(sort=False).items()
         rows.append([column, ", ".join(f"{name} ({count})" for name, count in parts)])
-    alpha = krippendorff_alpha(table.filter(regex=f"^{VOTES}").to_numpy(float))
+    alpha = krippendorff_alpha(votes_in(table).to_numpy(float))
     if alpha is not None:
         rows.append(["votes", f"Krippendorff's alpha {alpha:.3f}"])
     return align(rows, text_columns=2)

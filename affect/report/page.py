@@ -38,6 +38,7 @@ def write_report(result: RunFolder) -> None:
     confidence = probabilities.max(axis=1)
     errors = table.assign(confidence=confidence)[outcomes.hits == 0]
     slices = {name: slice_groups(table[name], outcomes) for name in result.metrics["slices"]}
+    speakers = groups(table["speaker"], outcomes) if result.metrics["speakers"] else []
     development = result.utterances("development")
     error, reliability = calibration(confidence, outcomes.hits)
     page = page_template("affect.report", percent=percent).render(
@@ -48,9 +49,7 @@ def write_report(result: RunFolder) -> None:
         recalls={c: outcomes[outcomes.labels == c].wa() for c in set(outcomes.labels)},
         weakest=weakest_classes(result),
         folds=groups(table["fold"], outcomes, [fold["fold"] for fold in result.metrics["folds"]]),
-        speakers=sorted(groups(table["speaker"], outcomes), key=lambda group: group.uar.value)
-        if result.metrics["speakers"]
-        else [],
+        speakers=sorted(speakers, key=lambda group: group.uar.value),
         slices={name: found for name, found in slices.items() if len(found) > 1},
         unsliced=[name for name, found in slices.items() if not found],
         curves=_learning_curves(result.metrics["folds"]),

@@ -10,17 +10,11 @@ def describe_result(result: RunFolder) -> str:
     metrics = result.metrics
     lines = [f"{result.name} on {metrics['data']}: {metrics['protocol']}"]
     if len(metrics["folds"]) > 1:
-        rows = [
-            [
-                fold["fold"],
-                str(fold["utterances"]),
-                _score(fold, "uar"),
-                _score(fold, "wa"),
-                fold["resampled"],
-            ]
-            for fold in metrics["folds"]
-        ]
-        lines.append(align([["fold", "utterances", "UAR", "WA", "interval over"], *rows]))
+        rows = [["fold", "utterances", "UAR", "WA", "interval over"]]
+        for fold in metrics["folds"]:
+            uar, wa = _score(fold, "uar"), _score(fold, "wa")
+            rows.append([fold["fold"], str(fold["utterances"]), uar, wa, fold["resampled"]])
+        lines.append(align(rows))
     lines += [
         f"UAR {_score(metrics, 'uar')}  WA {_score(metrics, 'wa')}",
         f"{metrics['utterances']} utterances, {len(result.classes)} classes; "

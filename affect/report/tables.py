@@ -1,6 +1,5 @@
 """One table, written as Markdown, CSV and LaTeX."""
 
-import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 from affect.scoring.intervals import Estimate
 from affect.storage import write_text
 from affect.text.columns import align
-from affect.text.csv_output import write_csv
+from affect.text.csv_output import csv_text
 
 Cell = str | int | Estimate | None
 
@@ -67,9 +66,7 @@ class Table:
         names = {name for record in records for name in record}
         ends = ("", " low", " high")
         columns = [name + end for name in self.columns for end in ends if name + end in names]
-        text = io.StringIO()
-        write_csv(text, columns, (dict.fromkeys(columns) | record for record in records))
-        return text.getvalue()
+        return csv_text(columns, (dict.fromkeys(columns) | record for record in records))
 
     def latex(self) -> str:
         header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in self._cells())

@@ -1,6 +1,5 @@
 """The run folder's format: its files, its lock and its metrics. Reading one needs no torch."""
 
-import io
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from affect.scoring.scores import Scores
 from affect.scoring.targets import Target
 from affect.storage import exclusive, read_json, write_json, write_text
 from affect.storage.checksums import check_files, file_sums, read_checked_json, write_checked_json
-from affect.text.csv_output import write_csv
+from affect.text.csv_output import csv_text
 
 FORMAT_VERSION = 2
 METRICS, _UTTERANCES, _IDENTITY = "metrics.json", "utterances.json", "run.json"
@@ -68,7 +67,7 @@ class RunFolder:
 
     @property
     def shared_files(self) -> list[Path]:
-        """All but the fits and the lock."""
+        """The files that go to MLflow: all but the fits and the lock."""
         return [path for path in sorted(self.folder.glob("[!.]*")) if path.name != "folds"]
 
     def fit(self, name: int | str) -> Path:
@@ -77,7 +76,7 @@ class RunFolder:
 
     @property
     def key(self) -> str | None:
-        """That of the run that has claimed this folder."""
+        """The key of the run that has claimed this folder, if one has."""
         try:
             identity = read_json(self.folder / _IDENTITY)
             return str(identity["key"]) if identity["id"] else None
@@ -115,11 +114,10 @@ class RunFolder:
     ) -> "RunFolder":
         """Score the predictions and store them. metrics.json is last, and marks it as finished."""
         tables = {name: parts[part] for part, name in _TABLES.items() if part in parts}
+        columns = _COLUMNS + target.columns
         for name, table in tables.items():
-            text, columns = io.StringIO(), _COLUMNS + target.columns
             rows = table[columns].astype({"channel": "Int64"}).to_dict("records")
-            write_csv(text, columns, rows)
-            write_text(self.folder / name, text.getvalue())
+            write_text(self.folder / name, csv_text(columns, rows))
         stored = {
             part: table.astype(object).where(table.notna(), None).to_dict("list")
             for part, table in parts.items()
@@ -187,11 +185,11 @@ class RunFolder:
         return self.utterances("test")
 
     def utterances(self, part: str) -> pd.DataFrame:
-        """One of PARTS. It is empty if the run has no such part."""
+        """The `test`, `development` or `unlabelled` part. It is empty if the run has none."""
         return self._parts.get(part, pd.DataFrame())
 
     def scores(self, part: str) -> Scores:
-        """Of `test` or `development`."""
+        """The scores of `test` or `development`."""
         return self.metrics if part == "test" else self.metrics["development"]
 
     def probabilities(self, utterances: pd.DataFrame) -> NDArray[np.float64]:

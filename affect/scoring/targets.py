@@ -32,7 +32,7 @@ class Target:
 
     @property
     def columns(self) -> list[str]:
-        """Of the model's outputs, in tables and records."""
+        """The names of the model's outputs, in tables and records."""
         return [f"p_{name}" for name in self.classes]
 
     def encode(self, manifest: Manifest) -> NDArray[np.float32]:
@@ -53,12 +53,11 @@ class Target:
     def predictions(self, probabilities: NDArray[Any]) -> dict[str, Any]:
         """(utterances, classes) -> the columns `prediction` and `p_<class>`."""
         labels = np.array(self.classes)[probabilities.argmax(axis=1)]
-        return {"prediction": labels} | dict(
-            zip(self.columns, probabilities.T.tolist(), strict=True)
-        )
+        by_class = dict(zip(self.columns, probabilities.T.tolist(), strict=True))
+        return {"prediction": labels} | by_class
 
     def score(self, table: pd.DataFrame, subgroup: bool = False) -> Scores:
-        """Of utterances with a label, a speaker and their `predictions`."""
+        """The scores of utterances with a label, a speaker and their `predictions`."""
         from affect.scoring.metrics import score_with_intervals
 
         return score_with_intervals(table, self.classes, self.columns, subgroup)
@@ -68,11 +67,7 @@ class Target:
         from affect.scoring.metrics import score
 
         scores = score(probabilities, labels)
-        return {
-            f"{part}_uar": scores["uar"],
-            f"{part}_wa": scores["wa"],
-            f"{part}_loss": scores["loss"],
-        }
+        return {f"{part}_{key}": scores[key] for key in ("uar", "wa", "loss")}
 
     def merit(self, curves: dict[str, float]) -> tuple[float, float]:
         """Highest for the best epoch: by validation UAR and, of equals, the lowest loss."""

@@ -1,4 +1,4 @@
-"""Write files so that a reader, or a run that was killed, never meets half of one."""
+"""Atomic writes and locks: a reader, or a run that was killed, never meets half of one."""
 
 import json
 import sys
@@ -21,6 +21,7 @@ _WAITS = [0.005 * 2**attempt for attempt in range(10)]
 
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
+    """Lock a folder for writing, or refuse at once if another command holds it."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / ".lock").acquire(timeout=0)

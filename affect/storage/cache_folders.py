@@ -22,11 +22,8 @@ def cache_root() -> Path:
 def describe_cache() -> str:
     rows = [[folder.name, _settings(folder), f"{_megabytes(folder):.1f}"] for folder in _folders()]
     total = f"{sum(map(_megabytes, _folders())):.1f} MB in {cache_root()}"
-    return (
-        f"{align([['folder', 'settings', 'MB'], *rows], text_columns=2)}\n{total}"
-        if rows
-        else total
-    )
+    table = align([["folder", "settings", "MB"], *rows], text_columns=2)
+    return f"{table}\n{total}" if rows else total
 
 
 def clear_cache() -> str:
@@ -42,9 +39,7 @@ def clear_cache() -> str:
 
 def _folders() -> list[Path]:
     """Only the cache's own: AFFECT_CACHE may name a folder that holds other things too."""
-    named = (
-        path for path in cache_root().glob("*") if re.fullmatch(r"\w+-[0-9a-f]{16}", path.name)
-    )
+    named = (one for one in cache_root().glob("*") if re.fullmatch(r"\w+-[0-9a-f]{16}", one.name))
     return sorted(folder for folder in named if any(folder.glob("*.f32")))
 
 

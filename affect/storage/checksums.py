@@ -12,7 +12,7 @@ _OWN_SUM = "checksum"
 
 
 def digest(value: Any) -> str:
-    """Of anything that JSON can hold."""
+    """A short hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 

@@ -1,1 +1,1 @@
-"""Text for terminals, spreadsheets and pages, in which a user's words stay words."""
+"""Text for terminals, spreadsheets and pages, with whatever comes from a user escaped."""

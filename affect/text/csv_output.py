@@ -1,6 +1,7 @@
 """Write records as CSV that is safe to open in a spreadsheet."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,6 +14,12 @@ def write_csv(out: TextIO, columns: Sequence[str], records: Iterable[Mapping[str
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(columns)
     writer.writerows([_cell(record[column]) for column in columns] for record in records)
+
+
+def csv_text(columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> str:
+    text = io.StringIO()
+    write_csv(text, columns, records)
+    return text.getvalue()
 
 
 def _cell(value: Any) -> Any:

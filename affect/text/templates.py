@@ -1,4 +1,4 @@
-"""HTML templates in which whatever is filled in stays text."""
+"""HTML templates, with auto-escaping."""
 
 from collections.abc import Callable
 from functools import cache

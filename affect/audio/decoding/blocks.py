@@ -27,7 +27,7 @@ class Shape(NamedTuple):
 
 
 def join_frames(pieces: Iterable[Piece]) -> Iterator[Piece]:
-    """Converting each of a codec's small frames would cost more than decoding them."""
+    """Join a codec's small frames into large ones, which are much cheaper to convert."""
     queue = av.AudioFifo()
     for piece in pieces:
         if isinstance(piece, float):
@@ -52,6 +52,8 @@ def _rest(queue: av.AudioFifo) -> list[av.AudioFrame]:
 
 @dataclass(frozen=True)
 class Converter:
+    """Brings frames of any rate, layout and sample format to float32 blocks of one `shape`."""
+
     shape: Shape
     lossy: bool
     name: str
@@ -92,7 +94,7 @@ class Converter:
 
 
 def _has_planes(frame: av.AudioFrame) -> bool:
-    """Such frames are packed first, because PyAV mishandles eight or more planes."""
+    """Whether it is planar multi-channel audio. PyAV mishandles eight or more planes."""
     return frame.format.is_planar and frame.layout.nb_channels > 1
 
 
@@ -118,7 +120,7 @@ def first_shape(pieces: Iterator[Piece]) -> tuple[Shape | None, Iterator[Piece]]
 
 
 def side_by_side(tracks: list[Iterator[Samples]], widths: list[int]) -> Iterator[Samples]:
-    """Several tracks' blocks as one's. A track that has ended is silent."""
+    """Several tracks' blocks as the channels of one. A track that has ended is silent."""
     held = [np.zeros((0, width), np.float32) for width in widths]
     while True:
         held = [

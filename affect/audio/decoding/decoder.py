@@ -25,7 +25,7 @@ _LONGEST_PAGE = 10.0
 
 
 def decode_blocks(encoded: Encoded, on_flaw: OnFlaw, most_hours: float) -> Iterator[Clip]:
-    """Each flaw is reported once, after the last block."""
+    """(samples, channels) at a time, with their rate. Each flaw is reported once, at the end."""
     seconds = 0.0
     try:
         with ExitStack() as opened:
@@ -156,9 +156,8 @@ class _Decoder:
             packets = stamp_from_page_ends(packets)
         pieces = decode_packets(packets, stream, self._name, self.flaws.add)
         if self._format not in _UNTIMED:
-            pieces = fill_gaps(
-                pieces, self._start(cast(InputContainer, stream.container)), self._name
-            )
+            start = self._start(cast(InputContainer, stream.container))
+            pieces = fill_gaps(pieces, start, self._name)
         return pieces if live else join_frames(pieces)
 
     def _convert(

@@ -4,7 +4,7 @@ import struct
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import av
 
@@ -16,34 +16,29 @@ _BEGINS_STREAM = 2
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
-class Pages(NamedTuple):
-    flaw: Flaw | None
-    # The offset of each further recording that is chained to the first, up to any flaw.
-    links: list[int]
-
-
-def check_pages(file: IO[bytes]) -> Pages:
+def check_pages(file: IO[bytes]) -> tuple[Flaw | None, list[int]]:
+    """The first flaw and, up to there, the offset of each recording chained to the first."""
     next_numbers: dict[int, int] = {}
     links, in_headers = list[int](), True
     while header := file.read(_HEADER.size):
         if not b"OggS".startswith(header[:4]):
             # A tag may come before the first page or after the last.
             between_pages = next_numbers and b"OggS" in file.read(1 << 20)
-            return Pages(Flaw.DAMAGED if between_pages else None, links)
+            return Flaw.DAMAGED if between_pages else None, links
         if len(header) < _HEADER.size:
-            return Pages(Flaw.CUT_SHORT, links)
+            return Flaw.CUT_SHORT, links
         _, flags, serial, number, checksum, segments = _HEADER.unpack(header)
         lengths = file.read(segments)
         body = file.read(sum(lengths))
         if len(lengths) < segments or len(body) < sum(lengths):
-            return Pages(Flaw.CUT_SHORT, links)
+            return Flaw.CUT_SHORT, links
         page = header[:22] + bytes(4) + header[26:] + lengths + body
         if _checksum(page) != checksum or number > next_numbers.get(serial, number):
-            return Pages(Flaw.DAMAGED, links)
+            return Flaw.DAMAGED, links
         if flags & _BEGINS_STREAM and not in_headers:
             links.append(file.tell() - len(page))
         next_numbers[serial], in_headers = number + 1, bool(flags & _BEGINS_STREAM)
-    return Pages(None, links)
+    return None, links
 
 
 def _checksum(page: bytes) -> int:

@@ -10,10 +10,10 @@ from affect.audio import Resampler, Samples
 
 _RATE, _FRAME, _CONTEXT = 16000, 512, 64
 FRAME_SECONDS = _FRAME / _RATE
-# Speech starts at the first and goes on down to the second, as in Silero's own rule.
+# The onset and offset thresholds on the probability, as in Silero's own hysteresis.
 SPEECH, STILL_SPEECH = 0.5, 0.35
 _SECONDS_PER_LOOK, _FRAMES_OF_A_SYLLABLE = 2, 4
-# The longest clip that may count as speech by the lower bar alone.
+# The longest clip that may count as speech by the offset threshold alone.
 FAINT_SPEECH_SECONDS = 6
 _TONE_HERTZ, _TONE_SHARE = 30, 0.9
 
@@ -42,7 +42,7 @@ class SpeechDetector:
 
 
 def has_speech(samples: Samples, rate: int) -> bool:
-    """A short clip may pass by the lower bar, as the higher one misses one in 500 acted clips."""
+    """A short clip needs only the lower threshold, as the higher misses one in 500 acted clips."""
     detect, step, faint = SpeechDetector(rate), _SECONDS_PER_LOOK * rate, False
     for start in range(0, len(samples), step):
         probabilities = detect(samples[start : start + step])
@@ -53,7 +53,7 @@ def has_speech(samples: Samples, rate: int) -> bool:
 
 
 def _is_tone(samples: Samples, rate: int) -> bool:
-    """Whether a few frequencies hold nearly all the sound. A tone can pass the lower bar."""
+    """Whether a few frequencies hold nearly all the sound. A tone can pass the lower threshold."""
     power = np.sort(np.abs(np.fft.rfft(samples - samples.mean())) ** 2)
     strongest = power[-max(round(_TONE_HERTZ * len(samples) / rate), 1) :]
     return bool(strongest.sum() > _TONE_SHARE * power.sum())

@@ -1,4 +1,4 @@
-"""Find each party's stretches of speech, in audio that comes in chunks of any size."""
+"""Find each party's segments of speech, in audio that comes in chunks of any size."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,9 +8,9 @@ from affect.audio import SAME_SOUND, Clip, Samples
 from affect.audio.segment import AudioSegment
 from affect.audio.speech.detector import FRAME_SECONDS, SPEECH, STILL_SPEECH, SpeechDetector
 
-# In frames of 32 ms.
+# In frames of 32 ms: the pause that ends a segment, the shortest segment, and its padding.
 _PAUSE, _SHORTEST, _MARGIN = 12, 8, 1
-# A long stretch ends at a breath. One without any is split where it is least like speech.
+# A long segment ends at a breath. One without any is split where it is least like speech.
 _LONG, _BREATH = 125, 3
 _LONGEST, _SPLIT_WITHIN = 188, 24
 # Channels within 3 dB of each other hold a sound equally.
@@ -19,30 +19,31 @@ _LONGEST_DELAY = 0.25
 
 
 class _Turns:
-    """One channel's speech probabilities, a frame at a time -> its stretches, in frames."""
+    """One channel's speech probabilities, a frame at a time -> its segments, in frames."""
 
     def __init__(self) -> None:
         self._start = self._last_end = self._quiet = 0
-        self._heard: list[float] = []
+        # The speech probabilities of the segment that is still open.
+        self._scores: list[float] = []
 
     def step(self, frame: int, probability: float) -> tuple[int, int] | None:
-        if not self._heard:
+        if not self._scores:
             if probability < SPEECH:
                 return None
             self._start = frame
-        self._heard.append(probability)
+        self._scores.append(probability)
         self._quiet = self._quiet + 1 if probability < STILL_SPEECH else 0
-        if self._quiet >= (_BREATH if len(self._heard) > _LONG else _PAUSE):
+        if self._quiet >= (_BREATH if len(self._scores) > _LONG else _PAUSE):
             return self.close()
-        if len(self._heard) < _LONGEST:
+        if len(self._scores) < _LONGEST:
             return None
-        length = _LONGEST - _SPLIT_WITHIN + int(np.argmin(self._heard[-_SPLIT_WITHIN:]))
+        length = _LONGEST - _SPLIT_WITHIN + int(np.argmin(self._scores[-_SPLIT_WITHIN:]))
         span = self._span(self._start + length)
-        self._start, self._heard = self._start + length, self._heard[length:]
+        self._start, self._scores = self._start + length, self._scores[length:]
         return span
 
     def close(self) -> tuple[int, int] | None:
-        length, self._heard = len(self._heard) - self._quiet, []
+        length, self._scores = len(self._scores) - self._quiet, []
         return self._span(self._start + length + _MARGIN) if length >= _SHORTEST else None
 
     def _span(self, end: int) -> tuple[int, int]:
@@ -51,7 +52,10 @@ class _Turns:
 
 
 class SpeechFinder:
-    """Stretches come in the order in which they end, however the audio was cut into chunks."""
+    """Voice activity segmentation of every channel.
+
+    Segments come in the order in which they end, however the audio was cut into chunks.
+    """
 
     def __init__(self, rate: int, channels: int) -> None:
         self.rate, self.channels = rate, channels
@@ -59,12 +63,12 @@ class SpeechFinder:
         self._turns = [_Turns() for _ in range(channels)]
         # The last few seconds, and the number of their first sample.
         self._recent, self._first = np.zeros((channels, 0), np.float32), 0
-        self._unheard: list[Samples] = []
+        self._pending: list[Samples] = []
         self._frame = self._samples = 0
 
     @classmethod
     def over(cls, blocks: Iterable[Clip]) -> tuple["SpeechFinder", Iterator[AudioSegment]]:
-        """A finder for a whole recording, and its stretches, which are found as they are taken."""
+        """A finder for a whole recording, and its segments, which are found as they are taken."""
         blocks = iter(blocks)
         first, rate = next(blocks)
         finder = cls(rate, first.shape[1])
@@ -82,29 +86,29 @@ class SpeechFinder:
         return self._samples / self.rate
 
     def feed(self, chunk: Samples) -> list[AudioSegment]:
-        """(samples, channels)"""
+        """(samples, channels) -> the segments that have ended by now."""
         found, step = [], 16 * self.rate
         for start in range(0, len(chunk), step):
-            self._unheard.append(chunk[start : start + step].T)
-            self._samples += self._unheard[-1].shape[1]
+            self._pending.append(chunk[start : start + step].T)
+            self._samples += self._pending[-1].shape[1]
             if self._samples - self._first - self._recent.shape[1] >= FRAME_SECONDS * self.rate:
-                found += self._listen()
+                found += self._detect()
         return found
 
     def finish(self) -> list[AudioSegment]:
         # Silence pushes the last samples through the resampler and completes their frame.
-        self._unheard.append(np.zeros((self.channels, self.rate // 10), np.float32))
-        found = self._listen()
+        self._pending.append(np.zeros((self.channels, self.rate // 10), np.float32))
+        found = self._detect()
         spans = [(channel, turns.close()) for channel, turns in enumerate(self._turns)]
         return found + self._speech(spans)
 
-    def _listen(self) -> list[AudioSegment]:
+    def _detect(self) -> list[AudioSegment]:
         keep_from = self._sample(max(self._frame - _LONGEST - _MARGIN, 0))
-        new, self._unheard = np.concatenate(self._unheard, axis=1), []
+        new, self._pending = np.concatenate(self._pending, axis=1), []
         self._recent = np.concatenate([self._recent[:, keep_from - self._first :], new], axis=1)
         self._first, spans = keep_from, []
-        heard = [detect(own).tolist() for detect, own in zip(self._detectors, new, strict=True)]
-        for probabilities in zip(*heard, strict=True):
+        speech = [detect(own).tolist() for detect, own in zip(self._detectors, new, strict=True)]
+        for probabilities in zip(*speech, strict=True):
             for channel, turns in enumerate(self._turns):
                 spans.append((channel, turns.step(self._frame, probabilities[channel])))
             self._frame += 1

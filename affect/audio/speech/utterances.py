@@ -1,4 +1,4 @@
-"""What a model of speech hears of a recording: all of it if it is one utterance, else its speech.
+"""What a model of speech takes of a recording: all of it if it is one utterance, else its speech.
 
 Prediction, training and scoring all go by this rule.
 """

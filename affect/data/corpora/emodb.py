@@ -39,8 +39,6 @@ def read(root: Path, config: DataConfig) -> Manifest | None:
         for path, name in shipped_clips(root, "wav", CLIP_NAME).items()
     ]
     if strangers := sorted({row["speaker"] for row in rows} - set(_SEXES)):
-        log.warning(
-            "%s: EmoDB has no speaker %s. The labels are read from the names by its letters.",
-            *(root, ", ".join(strangers)),
-        )
+        unknown = f"{root}: EmoDB has no speaker {', '.join(strangers)}"
+        log.warning("%s. The labels are read from the names by its letters.", unknown)
     return build_manifest("emodb", "emodb", root, rows) if rows else None

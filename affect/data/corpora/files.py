@@ -51,11 +51,8 @@ def shipped_clips(root: Path, folder: str, name: re.Pattern[str]) -> dict[Path, 
         f"among {len(strangers)} that are not. Pass one corpus's own folder, or a table.",
     )
     if others:
-        log.warning(
-            "Left out %d file(s) that are second copies or not part of the corpus, such as %s.",
-            len(others),
-            root / others[0],
-        )
+        left_out = f"{len(others)} file(s) that are second copies or not part of the corpus"
+        log.warning("Left out %s, such as %s.", left_out, root / others[0])
     return found
 
 

@@ -24,7 +24,7 @@ _USE_A_TABLE = "Sort the files by class, or list them in a table with file, labe
 
 
 def read_with_table(root: Path, config: DataConfig) -> Manifest | None:
-    """By the one table in `root` that has files and labels, or by one for each part of a split."""
+    """Read the one table in `root` that has files and labels, or one for each part of a split."""
     tables = {}
     for path in _tables(root):
         try:
@@ -45,10 +45,9 @@ def read_with_table(root: Path, config: DataConfig) -> Manifest | None:
     listed = set(map(os.path.normpath, manifest.column("path")))
     found = (os.path.normpath(root.absolute() / file) for file in audio_files(root))
     if unlisted := [path for path in found if path not in listed]:
-        log.warning(
-            "Left out %d recording(s) that %s does not list, such as %s.",
-            *(len(unlisted), " or ".join(path.name for path in tables), unlisted[0]),
-        )
+        names = " or ".join(path.name for path in tables)
+        left_out = f"{len(unlisted)} recording(s) that {names} does not list"
+        log.warning("Left out %s, such as %s.", left_out, unlisted[0])
     return replace(manifest, name=root.resolve().name)
 
 
@@ -79,11 +78,9 @@ def read(root: Path, config: DataConfig) -> Manifest | None:
     )
     inside = (path for path in everything if len(path.parts) > 1 and not is_audio(path))
     if others := Counter(path.suffix.lower() or "no ending" for path in inside):
-        log.warning(
-            "Left out %d file(s) that are not audio by their ending: %s.",
-            others.total(),
-            ", ".join(f"{ending} ({count})" for ending, count in others.most_common()),
-        )
+        endings = ", ".join(f"{ending} ({count})" for ending, count in others.most_common())
+        left_out = f"{others.total()} file(s) that are not audio by their ending"
+        log.warning("Left out %s: %s.", left_out, endings)
     return build_manifest(root.resolve().name, "folders", root, rows)
 
 

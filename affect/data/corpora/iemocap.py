@@ -3,9 +3,8 @@
 import logging
 import re
 from collections import Counter
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from affect.data.corpora.files import find_below
 from affect.data.manifest import VOTES, Manifest, build_manifest
@@ -41,11 +40,10 @@ _TURN_LINE = re.compile(
 )
 
 
-@dataclass
-class _Turn:
+class _Turn(NamedTuple):
     line: re.Match[str]
     # Every word on every line, the speaker's own included, is one vote.
-    votes: Counter[str] = field(default_factory=Counter)
+    votes: Counter[str]
 
 
 def read(root: Path, config: DataConfig) -> Manifest | None:
@@ -70,7 +68,7 @@ def _turns(summary: Path) -> list[_Turn]:
     lines = summary.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     for number, line in enumerate(map(str.strip, lines), start=1):
         if match := _TURN_LINE.match(line):
-            turns.append(_Turn(match))
+            turns.append(_Turn(match, Counter()))
         elif line.startswith("C-") and turns and "\t" in line:
             # The third field is a comment, which may hold emotion words and semicolons.
             words = {word.strip() for word in line.split("\t")[1].split(";")} - {""}

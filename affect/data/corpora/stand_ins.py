@@ -1,4 +1,4 @@
-"""Public speech in the shape of the two licensed corpora, both built from CREMA-D."""
+"""Stand-in corpora: CREMA-D in the shape of ComParE or of IEMOCAP, which are licensed."""
 
 import hashlib
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ import pandas as pd
 
 from affect.config import require
 from affect.data.corpora import compare
-from affect.data.manifest import DEVEL, TEST, TRAIN, VOTES, Manifest
+from affect.data.manifest import DEVEL, TEST, TRAIN, VOTES, Manifest, votes_in
 
 # ComParE's sizes. Only its training part's class shares are published, so all parts have those.
 COMPARE_CLIPS = {
@@ -42,7 +42,7 @@ def first_speakers(manifest: Manifest, count: int) -> Manifest:
 
 def as_compare(crema_d: Manifest) -> Manifest:
     """Valence by the acted label: anger, disgust, fear and sadness are low."""
-    table = crema_d.table.loc[:, ~crema_d.table.columns.str.startswith(VOTES)]
+    table = crema_d.table.drop(columns=votes_in(crema_d.table).columns)
     table = table.assign(acted=table["label"], label=table["label"].map(_VALENCE).fillna("l"))
     table.index = table["file"].str.rpartition("/")[2].str.rstrip("X.wav").to_numpy()
     table = table.loc[fixed_shuffle(table.index)]
@@ -60,7 +60,7 @@ def as_compare(crema_d: Manifest) -> Manifest:
 
 def as_iemocap(crema_d: Manifest) -> Manifest:
     """Four classes by the listeners' voice-only majority, in five groups of speakers."""
-    votes = crema_d.table.filter(regex=f"^{VOTES}")
+    votes = votes_in(crema_d.table)
     require(not votes.empty, "the IEMOCAP stand-in needs CREMA-D's processedResults folder")
     most = votes.max(axis=1)
     share = most / votes.sum(axis=1)
@@ -71,7 +71,7 @@ def as_iemocap(crema_d: Manifest) -> Manifest:
     )
     tied = votes.eq(most, axis=0).sum(axis=1) > 1
     table = table[~tied & table["label"].isin(IEMOCAP_CLASSES)].reset_index(drop=True)
-    # Dealt out by sex, so that each group has both, as an IEMOCAP session does.
+    # Stratified by sex, so that each group has both, as an IEMOCAP session does.
     sex = dict(zip(table["speaker"], table["sex"], strict=True))
     speakers = sorted(fixed_shuffle(sex), key=sex.__getitem__)
     sessions = {speaker: str(n % _SESSIONS + 1) for n, speaker in enumerate(speakers)}

@@ -30,10 +30,8 @@ def named_columns(config: DataConfig) -> dict[str, str]:
     """Our name -> the table's, from `data.columns`."""
     named = {plain(ours): plain(theirs) for ours, theirs in config.pairs("columns").items()}
     for column in named:
-        require(
-            column in _COLUMNS,
-            f"data.columns: '{column}' is unknown. {suggestion(column, _COLUMNS)}",
-        )
+        hint = suggestion(column, _COLUMNS)
+        require(column in _COLUMNS, f"data.columns: '{column}' is unknown. {hint}")
     return named
 
 

@@ -13,16 +13,9 @@ import numpy as np
 import pandas as pd
 
 from affect.config import require
-from affect.data.manifest import TEST, VOTES, Manifest, clip_keys, from_table
+from affect.data.manifest import TEST, VOTES, Manifest, clip_keys, from_table, votes_in
 from affect.data.settings import DataConfig
-from affect.data.spellings import (
-    PARTS,
-    is_missing,
-    is_no_value,
-    meaning,
-    plain,
-    usual_spellings,
-)
+from affect.data.spellings import PARTS, is_missing, is_no_value, meaning, plain, usual_spellings
 from affect.data.tables.cells import Sheet, read_sheets
 from affect.data.tables.columns import NONE, header, named_columns
 from affect.data.tables.table_audio import find_audio, is_cut_already
@@ -236,15 +229,13 @@ def _note_repeats(table: pd.DataFrame, problems: _Problems) -> None:
 
 
 def _with_votes_by_label(table: pd.DataFrame) -> pd.DataFrame:
-    """A `votes_` column is named as the label that it means is spelt."""
+    """Each `votes_` column takes the spelling of its label, and those of one label are summed."""
     labels = table["label"].unique()
     spelt = {key(label): label for key in (meaning, plain) for label in labels}
     sources = defaultdict(list)
-    for name in table.filter(regex=f"^{VOTES}"):
+    for name in votes_in(table):
         category = name.removeprefix(VOTES)
         label = spelt.get(plain(category)) or spelt.get(meaning(category), category)
         sources[VOTES + label].append(name)
     votes = {name: table[names].sum(axis=1) for name, names in sources.items()}
-    return table.drop(columns=[name for names in sources.values() for name in names]).assign(
-        **votes
-    )
+    return table.drop(columns=votes_in(table).columns).assign(**votes)

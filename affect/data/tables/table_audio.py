@@ -70,9 +70,7 @@ def _by_name(root: Path, files: list[str]) -> dict[str, str]:
         file: endings.get(_composed(str(PurePosixPath(file.replace("\\", "/")))), [])
         for file in files
     }
-    unclear = [
-        f"{file}: {paths[0]} or {paths[1]}" for file, paths in matches.items() if len(paths) > 1
-    ]
+    unclear = [f"{file}: {fits[0]} or {fits[1]}" for file, fits in matches.items() if len(fits) > 1]
     require(
         not unclear,
         f"{root} has several recordings for {len(unclear)} name(s) in the table. Set "

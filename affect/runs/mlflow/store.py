@@ -98,7 +98,7 @@ def _open_database(database: Path) -> MlflowClient:
 
 
 def _create_database(database: Path) -> None:
-    """Elsewhere first: MLflow cannot open one whose making was cut short."""
+    """Made in a scratch folder and then moved, as MLflow cannot open a half-made one."""
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, replacing(database) as draft:
         MlflowClient(_address(Path(scratch, "mlflow.db")))
         shutil.copyfile(Path(scratch, "mlflow.db"), draft)
@@ -172,8 +172,7 @@ class Store:
         self, experiment: str, name: str, tags: dict[str, str], start_ms: int | None = None
     ) -> RunInfo:
         tags = tags | {"mlflow.source.git.commit": git_commit(), "mlflow.source.name": "affect"}
-        info: RunInfo = self.client.create_run(experiment, start_ms, tags, name).info
-        return info
+        return self.client.create_run(experiment, start_ms, tags, name).info
 
     def unused_name(self, experiment: str, name: str) -> str:
         """`name`, numbered if another of the experiment's runs has it."""
@@ -202,7 +201,7 @@ class Store:
         params: Mapping[str, Any] | None = None,
         tags: Mapping[str, Any] | None = None,
     ) -> None:
-        """In one write, which is a hundred times faster than one for each value."""
+        """Metrics, parameters and tags in one write: a hundred times faster than one by one."""
         now = int(time.time() * 1000)
         metrics = [
             Metric(key, value, now, step)
@@ -258,10 +257,8 @@ class Store:
             elif self.artifact_root:
                 fix = "Make it writable, with room on its disk"
             else:
-                fix = (
-                    "Check the server's MLFLOW_ARTIFACTS_DESTINATION and "
-                    "MLFLOW_DEFAULT_ARTIFACT_ROOT"
-                )
+                variables = "MLFLOW_ARTIFACTS_DESTINATION and MLFLOW_DEFAULT_ARTIFACT_ROOT"
+                fix = f"Check the server's {variables}"
             raise AffectError(
                 f"cannot use MLflow's artifact root {uri}: {_reason(error)}. "
                 f"{fix}, or set MLFLOW_TRACKING_URI to another store."
