@@ -24,7 +24,7 @@ class DataConfig:
     # Labels to change, as "calm=neutral,joy=happiness", and then the only classes to keep.
     rename: str | None = None
     classes: str | None = None
-    # Whose split rule and balancing apply. The default is the corpus's own.
+    # "compare" applies the split rule and balancing of Gorrostieta et al. The others do nothing.
     module: Literal["auto", "generic", "compare", "iemocap"] = "auto"
     # The licensed corpus that CREMA-D is reshaped to stand in for. Other data is left as it is.
     stand_in: Literal["none", "compare", "iemocap"] = "none"

@@ -104,10 +104,11 @@ class SpeechFinder:
 
     def _detect(self) -> list[AudioSegment]:
         keep_from = self._sample(max(self._frame - _LONGEST - _MARGIN, 0))
-        new, self._pending = np.concatenate(self._pending, axis=1), []
+        new = np.concatenate(self._pending, axis=1)
         self._recent = np.concatenate([self._recent[:, keep_from - self._first :], new], axis=1)
-        self._first, spans = keep_from, []
+        self._first, self._pending = keep_from, []
         speech = [detect(own).tolist() for detect, own in zip(self._detectors, new, strict=True)]
+        spans = []
         for probabilities in zip(*speech, strict=True):
             for channel, turns in enumerate(self._turns):
                 spans.append((channel, turns.step(self._frame, probabilities[channel])))
