@@ -17,6 +17,10 @@ from affect.cli import main
 from affect.data.corpora.synthetic import make_compare, make_iemocap
 from affect.data.loading import DataConfig, read_corpus
 
+# Test processes share the cores, and a thread that spins while it waits takes one from another.
+# torch reads this when it is first imported.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

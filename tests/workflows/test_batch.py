@@ -23,6 +23,15 @@ seeds: [0, 1]
 set: {split.folds: 2, trainer.max_epochs: 2}
 fuse: {both: [lstm cells=8, lstm cells=16]}
 """
+# The command line, with worker processes for however little work.
+IN_WORKERS = """
+import sys
+from affect.cli import main
+from affect.workflows.jobs import local
+
+local._FRAMES_WORTH_WORKERS *= 0
+main(sys.argv[1:])
+"""
 
 
 @pytest.fixture
@@ -181,19 +190,18 @@ def test_a_failed_job_stops_no_other(batch, run_cli, tmp_path, monkeypatch):
 
 
 def test_killed_halfway_it_repeats_no_job_and_no_mlflow_run(batch, run_cli, tmp_path):
-    # Enough jobs that worker processes are used.
-    command = [*batch, "seeds=0,1,2,3,4,5,6,7"]
-    process = subprocess.Popen([sys.executable, "-m", "affect", *map(str, command)])
-    wait_until(lambda: len(fit_times(tmp_path)) >= 12)
+    command = [*batch, "seeds=0,1,2,3"]
+    process = subprocess.Popen([sys.executable, "-c", IN_WORKERS, *map(str, command)])
+    wait_until(lambda: len(fit_times(tmp_path)) >= 6)
     process.kill()
     process.wait()
     before = fit_times(tmp_path)
-    assert len(before) < 32
+    assert len(before) < 16
 
     assert run_cli(*command)[0] == 0
     assert before.items() < fit_times(tmp_path).items()
     runs = mlflow_runs(tmp_path)
-    assert [run.info.status for run in runs] == ["FINISHED"] * (16 + 32)
+    assert [run.info.status for run in runs] == ["FINISHED"] * (8 + 16)
     for run in runs:
         curve = MlflowClient().get_metric_history(run.info.run_id, "train_loss")
         assert [point.step for point in curve] == [1, 2]

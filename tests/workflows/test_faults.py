@@ -25,6 +25,7 @@ PROCESSES.set_forkserver_preload(
         "affect.training.lightning.fit",
         "affect.training.lightning.checkpoints",
         "affect.scoring.metrics",
+        "affect.cli",
         "torch._dynamo",
         "mlflow.store.tracking.sqlalchemy_store",
     ]
