@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -113,14 +114,17 @@ def test_overlapping_segments_across_the_split(run_cli, rows, write_table, test_
 
 @pytest.mark.parametrize(("module", "status"), [("compare", 0), ("generic", 1)])
 def test_check_and_training_split_by_one_rule(run_cli, rows, write_table, tmp_path, module, status):
-    # One training speaker leaves nobody to validate on, unless the development part does.
-    parts = {"1F": "train", "2F": "devel"}
+    # The two training speakers share a clip, which leaks only if one of them validates.
+    shutil.copy(rows[0]["file"], tmp_path / "copy.wav")
+    rows = [*rows, rows[0] | {"file": "copy.wav", "speaker": "1M"}]
+    parts = {"1F": "train", "1M": "train", "2F": "devel"}
     table = write_table([r | {"split": parts[r["speaker"]]} for r in rows if r["speaker"] in parts])
     settings = f"data.module={module}", "split.validation=0.3"
     training = "train", "lstm", "--data", table, "--out", tmp_path / "run", "trainer.max_epochs=1"
     checked, trained = run_cli("check", table, *settings), run_cli(*training, *settings)
     assert (checked[0], trained[0]) == (status, status)
     if status:
-        assert trained[2].splitlines()[-1].removeprefix("error: ") in checked[1]
+        assert "the same audio on two sides" in checked[1]
+        assert "the same audio on two sides" in trained[2]
     else:
         assert "also chosen" in trained[1]

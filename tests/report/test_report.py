@@ -160,6 +160,11 @@ def test_a_class_without_an_attention_picture_is_named(trained):
     assert len(text_of(trained, '<svg class="attention"')) == 2
 
 
+def clip_names(result):
+    """Under the attention pictures."""
+    return set(text_of(result, r"\d s · ([^<]*)</figcaption>"))
+
+
 def test_a_clip_is_named_and_drawn_from_its_channel(trained, tmp_path):
     table = trained.predictions
     table["prediction"] = table["label"]
@@ -169,12 +174,12 @@ def test_a_clip_is_named_and_drawn_from_its_channel(trained, tmp_path):
     table[["path", "file", "channel"]] = str(tmp_path / "mono.wav"), "mono.wav", None
     alone = attention_pictures(trained).clips[0]
     write_report(trained)
-    assert text_of(trained, "<figcaption>(<b>.*?)</figcaption>")[0].endswith(" mono.wav")
+    assert clip_names(trained) == {"mono.wav"}
     table[["path", "file", "channel"]] = str(tmp_path / "call.wav"), "call.wav", 1.0
     in_call = attention_pictures(trained).clips[0]
     assert (in_call.spectrogram, in_call.weights) == (alone.spectrogram, alone.weights)
     write_report(trained)
-    assert text_of(trained, "<figcaption>(<b>.*?)</figcaption>")[0].endswith(" call.wav, channel 1")
+    assert clip_names(trained) == {"call.wav, channel 1"}
 
 
 def test_calibration_error():

@@ -21,15 +21,14 @@ def test_jobs_inherit_nothing_from_an_allocation(slurm, tmp_path, monkeypatch):
     monkeypatch.setenv("SBATCH_JOB_NAME", "from-my-profile")
     before, seen = dict(os.environ), tmp_path / "environment.json"
 
-    # Local, so that they are pickled whole and the node imports no torch.
+    # Local, so that it is pickled whole and the node imports no torch.
     class Job:
         done = property(lambda job: seen.exists())
 
-    def run_job(job, threads):
-        seen.with_suffix(".draft").write_text(json.dumps(dict(os.environ)))
-        seen.with_suffix(".draft").rename(seen)
+        def run(self, threads):
+            seen.with_suffix(".draft").write_text(json.dumps(dict(os.environ)))
+            seen.with_suffix(".draft").rename(seen)
 
-    monkeypatch.setattr(executor, "run_job", run_job)
     monkeypatch.setattr(executor, "_QUEUE_POLL_SECONDS", 1)
     run = executor.SlurmExecutor(executor.SlurmConfig(memory_gb=1), tmp_path / "logs")
     assert [error for _, error in run([Job()], 1)] == [None]
