@@ -37,9 +37,7 @@ def listed_clips(clips: pd.DataFrame | Sequence[str]) -> Manifest:
         clips = pd.DataFrame({"file": clips})
     require(len(clips) > 0, "embed was given no recordings")
     require("file" in clips, "a table to embed needs the column 'file'")
-    # A manifest and a run's predictions have each file's absolute path too.
-    files = clips.get("path", clips["file"])
-    given = clips.reindex(columns=SPAN_COLUMNS)
+    files, given = clips["file"], clips.reindex(columns=SPAN_COLUMNS)
     table = given.apply(pd.to_numeric, errors="coerce").astype(float)
     bad = (given.notna() & ~(table.ge(0) & np.isfinite(table))).any(axis=1)
     bad |= (table["channel"] % 1 > 0) | ~files.map(lambda f: isinstance(f, str | os.PathLike))

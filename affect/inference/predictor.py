@@ -29,7 +29,7 @@ from affect.inference.timeline.stream import Stream
 from affect.models.classifier import Classifier
 
 File = str | os.PathLike[str]
-_PATH = str | os.PathLike
+_PATH = (str, os.PathLike)
 
 _FILES_PER_GROUP, _SEGMENTS_PER_TASK, _SEGMENTS_AT_ONCE = 1024, 12, 256
 

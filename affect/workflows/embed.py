@@ -17,7 +17,8 @@ def write_embeddings(predictor: Predictor, files: Sequence[str], out: Path) -> t
     require(out.suffix == ".npz", f"{out} should end in .npz")
     require(not out.exists() or _holds_embeddings(out), f"{out} exists. Choose another --out.")
     table = listed_clips(files).table
-    arrays = {"file": table["file"].to_numpy(str), "embedding": predictor.embed(table)}
+    vectors = predictor.embed(table.assign(file=table["path"]))
+    arrays = {"file": table["file"].to_numpy(str), "embedding": vectors}
     if is_table(files[0]):
         arrays |= {name: table[name].to_numpy(float) for name in SPAN_COLUMNS}
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -26,7 +27,7 @@ def write_embeddings(predictor: Predictor, files: Sequence[str], out: Path) -> t
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
-    return arrays["embedding"].shape
+    return vectors.shape
 
 
 def _holds_embeddings(path: Path) -> bool:

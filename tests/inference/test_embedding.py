@@ -67,9 +67,13 @@ def test_a_table_names_channels_and_spans(predictor, model, files, write_table, 
     left, right = (soundfile.read(file, frames=6400)[0] for file in files[:2])
     soundfile.write(call := tmp_path / "call.wav", np.c_[left, right], 16000, "FLOAT")
     spans = [(1, 0.1, 0.4), (0, 0, 0.25)]
-    rows = [{"file": call, "channel": c, "start": start, "end": end} for c, start, end in spans]
+    rows = [
+        {"file": call.name, "channel": c, "start": start, "end": end} for c, start, end in spans
+    ]
     expected = predictor.embed([right[1600:], left[:4000]], 16000)
-    np.testing.assert_allclose(predictor.embed(pd.DataFrame(rows)), expected, **CLOSE)
+    np.testing.assert_allclose(
+        predictor.embed(pd.DataFrame(rows).assign(file=call)), expected, **CLOSE
+    )
 
     out = tmp_path / "spans.npz"
     assert run_cli("embed", write_table(rows), "--model", model, "--out", out)[0] == 0
