@@ -69,11 +69,11 @@ class FeatureSet:
         return Extractor(self)
 
     def pinned(self, device: str = "auto", precision: str = "auto") -> Self:
-        """With nothing left that could mean something else later. The arguments are defaults."""
+        """A copy with any revision and layers resolved. The arguments replace its own "auto"."""
         return self
 
     def on(self, device: str, precision: str | None) -> Self:
-        """To be computed there. Only features with weights have a choice."""
+        """A copy for that device and precision. Only features with weights have a choice."""
         return self
 
     def caveats(self, manifest: "Manifest") -> list[str]:
@@ -138,7 +138,7 @@ class Extractor(nn.Module):
 
 
 def safe_deviation(mean: Tensor, deviation: Tensor) -> Tensor:
-    """One for constant columns. The test is relative, as some real columns are about 1e-9."""
+    """The deviation, or 1 for a constant column. Relative, as some real ones are about 1e-9."""
     return torch.where(deviation > 1e-6 * mean.abs() + 1e-20, deviation, 1.0)
 
 

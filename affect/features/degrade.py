@@ -1,4 +1,4 @@
-"""Make a recording sound like one from another voice, room, microphone or telephone line."""
+"""Waveform augmentation: another voice, room, microphone or telephone line."""
 
 from typing import Any
 
@@ -69,7 +69,7 @@ def _denoise(clip: Samples) -> Samples:
 
 
 def _reverberate(clip: Signal, random: np.random.Generator) -> Signal:
-    """Noise that falls by 60 dB in 0.15 to 0.7 s stands for a room's echoes."""
+    """Reverberation: the impulse response is decaying noise, with an RT60 of 0.15 to 0.7 s."""
     length = int(_RATE * random.uniform(0.15, 0.7))
     response = random.standard_normal(length) * np.logspace(0, -3, length)
     response *= 10 ** (-random.uniform(0, 15) / 20) / np.linalg.norm(response)

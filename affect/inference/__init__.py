@@ -1,1 +1,1 @@
-"""Saved models and prediction. Nothing here imports Lightning or MLflow."""
+"""Prediction with a saved model. Nothing here imports Lightning or MLflow."""

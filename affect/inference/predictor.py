@@ -191,7 +191,7 @@ class Predictor:
         )
 
     def _segments(self, audio: Audio) -> Iterator[AudioSegment]:
-        """What answers for a recording. There is none where it holds no speech."""
+        """The segments that a recording is predicted from. Without speech there are none."""
         found: Iterable[AudioSegment]
         if self._speakers.by_channel:
             found = SpeechFinder.over(audio.blocks())[1]

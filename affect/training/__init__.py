@@ -1,1 +1,1 @@
-"""DataModules, the LightningModule, metrics, MLflow and cross-validation."""
+"""An experiment, its plan, a fold's data, and the estimators that fit a model on it."""

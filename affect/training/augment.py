@@ -1,4 +1,4 @@
-"""Make a batch sound like other speakers, rooms and microphones, without going back to audio."""
+"""Feature-space augmentation: a batch of frames as from other speakers, rooms and microphones."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -31,14 +31,14 @@ class AugmentConfig:
 
 
 def vary_timing(frames: Tensor, lengths: Tensor, config: AugmentConfig) -> tuple[Tensor, Tensor]:
-    """Keep a random stretch of each window, at another tempo.
+    """Random crop and time stretch of each window.
 
     The share kept and the tempo are drawn once per batch, so its lengths stay alike.
     """
     if not (config.stretch or config.crop):
         return frames, lengths
     batch, steps, width = frames.shape
-    # A GPU keeps its draws, and pads for the slowest tempo: a CUDA graph's shapes are fixed.
+    # For CUDA graphs, whose shapes are fixed, draws stay on the GPU and it pads for any tempo.
     draws: Any = torch.rand(2, device=frames.device)
     first, second = draws if frames.is_cuda else draws.tolist()
     share, tempo = 1 - config.crop * first, 1 + config.stretch * (2 * second - 1)

@@ -13,7 +13,7 @@ from affect.data.windows import Indices, Windows, batch_by_length
 from affect.features.cache import CachedClips
 from affect.models.classifier import gather
 
-# Each costs a recording of the training step.
+# How many lengths a batch may be padded to. Each needs a CUDA graph of its own.
 _PADDED_LENGTHS = 4
 
 

@@ -1,4 +1,4 @@
-"""A run folder for predictions that no training here made: a fusion's, or a saved model's."""
+"""The run folder of a fusion or an evaluation, which trains nothing."""
 
 from collections.abc import Iterable
 

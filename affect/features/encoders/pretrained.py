@@ -57,7 +57,7 @@ class Pretrained(FeatureSet):
     def layer_numbers(self) -> tuple[int, ...]:
         depth = self.files.depth
         if self.layers == "auto":
-            # The middle carries the emotion, and the layers above it the words.
+            # The middle layers carry the emotion, and those above them the words.
             first = math.ceil(0.4 * depth)
             last = min(max(2 * depth // 3, first + 2), depth)
             return tuple(sorted({round(n) for n in np.linspace(first, last, _MOST_AUTO_LAYERS)}))

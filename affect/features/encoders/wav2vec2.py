@@ -20,7 +20,7 @@ _OVERHANG = 80
 
 
 class Wav2vec2Encoder(nn.Module):
-    """Called like WhisperEncoder. These models hear padding, so each clip goes through alone."""
+    """Called like WhisperEncoder. Padding changes their output, so each clip goes alone."""
 
     # 30 s, which bounds the memory that attention takes.
     most_tokens = 1500

@@ -48,7 +48,7 @@ def _audacity_labels(timeline: Timeline) -> Iterator[str]:
 
 
 def _textgrid(timeline: Timeline) -> Iterator[str]:
-    """Praat's long text format: a tier per party, with empty intervals between the stretches."""
+    """Praat's long text format: a tier per party, with empty intervals between the segments."""
     parties = timeline.parties() or {0: []}
     last = max([timeline.seconds, *(row.end for row in timeline.rows)])
     yield f'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = 0\nxmax = {last}\n'

@@ -2,7 +2,7 @@ const audio = document.querySelector("audio");
 const [view, lanes, axis, cursor, zoom, now] = ["view", "lanes", "axis", "cursor", "zoom", "now"]
   .map((id) => document.getElementById(id));
 const seconds = Number(lanes.dataset.seconds);
-const stretches = [...lanes.querySelectorAll("button")];
+const segments = [...lanes.querySelectorAll("button")];
 const SECONDS_AT_FULL_ZOOM = 10;
 
 const clock = (time) => new Date(1000 * time).toISOString().slice(11, 19).replace(/^(00:)?0?/, "");
@@ -21,8 +21,8 @@ function drawAxis() {
 function follow() {
   const time = audio.currentTime;
   cursor.style.left = `${(100 * time) / seconds}%`;
-  const heard = stretches.filter(({ dataset }) => dataset.start <= time && time < dataset.end);
-  now.textContent = heard.map((stretch) => stretch.title).join(" · ");
+  const playing = segments.filter(({ dataset }) => dataset.start <= time && time < dataset.end);
+  now.textContent = playing.map((segment) => segment.title).join(" · ");
   const seen = cursor.offsetLeft - view.scrollLeft;
   if (seen < 0 || seen > view.clientWidth) view.scrollLeft = cursor.offsetLeft - view.clientWidth / 4;
 }

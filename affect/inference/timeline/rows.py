@@ -13,8 +13,14 @@ class Timeline:
     """How each party to a recording sounded. `Predictor.timeline` gives one.
 
     Attributes:
+        file: the recording's path, or None for audio that has none.
+        classes: the model's labels.
         seconds: the recording's length.
         rows: a `Prediction` for each segment of speech, in the order in which they end.
+
+    Example:
+        for row in model.timeline("call.wav").rows:
+            print(row.channel, row.start, row.end, row.prediction)
     """
 
     file: str | None
@@ -28,7 +34,11 @@ class Timeline:
         return {channel: [r for r in self.rows if r.channel == channel] for channel in channels}
 
     def summary(self) -> dict[int, dict[str, float]]:
-        """For each party, the seconds of speech under each label."""
+        """For each party's channel, the seconds of speech under each label.
+
+        Example:
+            angry_seconds = timeline.summary()[0]["anger"]
+        """
         return {
             channel: {
                 name: round(sum(r.end - r.start for r in rows if r.prediction == name), 3)
@@ -38,9 +48,11 @@ class Timeline:
         }
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
-        """A page (.html), Audacity labels (.txt) or a Praat TextGrid, by the name's ending.
+        """Write the timeline to a file.
 
-        Without `force`, the only file that it replaces is a saved timeline that nobody has edited.
+        Args:
+            path: its ending chooses a page (.html), Audacity labels (.txt) or a Praat TextGrid.
+            force: replace any file there, and not only a saved timeline that nobody has edited.
 
         Example:
             timeline.save("call.html")

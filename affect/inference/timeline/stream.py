@@ -13,7 +13,16 @@ from affect.inference.prediction import Prediction
 
 
 class Stream:
-    """Gives the rows that the same audio gives as a file, each soon after its stretch ends."""
+    """A timeline of live audio. `Predictor.stream` gives one.
+
+    It gives the rows that the same audio gives as a file, each soon after its segment ends.
+
+    Example:
+        stream = model.stream(sample_rate=8000, channels=2)
+        for chunk in chunks:
+            print(stream.feed(chunk))
+        print(stream.close())
+    """
 
     def __init__(
         self,
@@ -29,13 +38,19 @@ class Stream:
 
     @property
     def seconds(self) -> float:
-        """Of audio so far."""
+        """The length of the audio that has been fed."""
         return self._finder.seconds
 
     def feed(self, chunk: ArrayLike | bytes | bytearray | memoryview) -> list[Prediction]:
-        """`chunk` is an array or tensor of (samples, channels), or flat and interleaved.
+        """Add audio, and get a row for each segment of speech that has now ended.
 
-        Bytes are interleaved 16-bit little-endian PCM, and may be split anywhere.
+        Args:
+            chunk: an array or tensor of (samples, channels), or flat and interleaved. Bytes are
+                interleaved 16-bit little-endian PCM, and may be split anywhere.
+
+        Example:
+            for row in stream.feed(chunk):
+                print(row.channel, row.start, row.end, row.prediction)
         """
         require(not self._closed, "the stream is closed")
         if isinstance(chunk, bytes | bytearray | memoryview) and memoryview(chunk).itemsize == 1:
@@ -53,7 +68,11 @@ class Stream:
         return list(self._label(self._finder.feed(as_floats(samples).reshape(-1, channels))))
 
     def close(self) -> list[Prediction]:
-        """The stretches that were still going on."""
+        """End the stream, and get the rows of the segments that were still going on.
+
+        Example:
+            last_rows = stream.close()
+        """
         closed, self._closed = self._closed, True
         return [] if closed else list(self._label(self._finder.finish()))
 

@@ -62,11 +62,11 @@ class ReplayedModule(EmotionModule):
             schedule.step()
 
     def teardown(self, stage: str) -> None:
-        """Left to the garbage collector, a graph could be freed while the next fit records one."""
+        """Left to the garbage collector, a graph could be freed while the next fit captures one."""
         self._graphs, self._resident = {}, None
 
     def _step_and_record(self, chosen: Tensor, steps: int) -> torch.cuda.CUDAGraph:
-        """Capture does not execute the step. The real step before it also warms up cuDNN."""
+        """CUDA graph capture does not execute the step. The real one before it warms up cuDNN."""
         graph, (group,) = torch.cuda.CUDAGraph(), self.trainer.optimizers[0].param_groups
         settings = dict(group)
         # A plain number would be frozen into the graph.

@@ -58,7 +58,7 @@ class SlurmExecutor:
                 time.sleep(_POLL_SECONDS)
                 given_up = set[Job]()
                 if time.monotonic() - asked > _QUEUE_POLL_SECONDS:
-                    # Gone twice running, since a shared disk may show its files late.
+                    # A job is lost once two polls in a row miss it, since a shared disk may lag.
                     gone = _left_the_queue(waiting)
                     asked, lost, given_up = time.monotonic(), gone, gone & lost
                 for job, task in list(waiting.items()):
