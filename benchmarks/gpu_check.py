@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[1]
 # Steps that run side by side, and their limit in seconds. Those that are timed run alone.
-STAGES = {("tests", "precision"): 140, ("epoch",): 120, ("encoder",): 80, ("workers",): 110}
+STAGES = {("tests", "precision"): 170, ("epoch",): 105, ("encoder",): 70, ("workers",): 105}
 STEPS = [step for stage in STAGES for step in stage]
 
 

@@ -1,6 +1,6 @@
 """A feature set describes frames, and the extractor that it builds computes them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from affect.audio import Clip, Samples, resample
 from affect.errors import AffectError
+from affect.features.threads import FILES_PER_TASK, share_out
 
 if TYPE_CHECKING:
     from affect.data.manifest import Manifest
@@ -96,9 +97,6 @@ class FeatureSet:
 class Extractor(nn.Module):
     """Computes a feature set's frames. It owns any weights, their device and their precision."""
 
-    # How many files one thread should take at a time, if they are short.
-    files_per_task = 24
-
     def __init__(self, features: FeatureSet) -> None:
         super().__init__()
         self.features = features
@@ -106,6 +104,10 @@ class Extractor(nn.Module):
     def forward(self, samples: Tensor) -> Tensor:
         """(samples,) at the features' rate -> (frames, width), before any normalisation."""
         return self.features.transform(samples)
+
+    def tasks(self, files: Sequence[str], clips_each: int = 1) -> Iterator[list[str]]:
+        """The files in the portions that one thread should take at a time."""
+        return share_out(files, -(-FILES_PER_TASK // clips_each))
 
     def compute_all(self, clips: Iterable[Samples]) -> Iterator[Frames]:
         return (self(torch.from_numpy(clip.copy())).detach().numpy() for clip in clips)

@@ -5,9 +5,11 @@ import os
 import re
 import sys
 import warnings
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from affect.config import require
 
@@ -67,6 +69,12 @@ if sys.platform != "win32":
     # A forked child cannot use the CUDA that its parent started, so it chooses again.
     os.register_at_fork(after_in_child=_best_device.cache_clear)
     os.register_at_fork(after_in_child=_cuda_problem.cache_clear)
+
+
+def attention_kernels(device: str) -> AbstractContextManager[None]:
+    """All but cuDNN's, which plans anew for each shape in each thread, and slowly."""
+    kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    return sdpa_kernel(kernels) if device == "cuda" else nullcontext()
 
 
 def check_precision(key: str, value: str) -> None:

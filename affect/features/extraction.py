@@ -23,7 +23,7 @@ from affect.errors import AffectError, listing
 from affect.features.base import Extractor, FeatureSet, Frames, speaker_mean
 from affect.features.cache import CachedClips, FeatureCache
 from affect.features.degrade import degrade, over_the_telephone
-from affect.features.threads import map_on_all_cores, share_out
+from affect.features.threads import FILES_PER_TASK, map_on_all_cores, share_out
 
 _BYTES_PER_WRITE = 128 << 20
 _SECONDS_PER_WRITE = 10
@@ -97,8 +97,8 @@ class Recordings:
         keys, work = self._missing(cache, range(len(self.paths)), variants)
         if work:
             extractor = extractor or features.build()
-            files_per_task = -(-extractor.files_per_task // len(variants))
-            _fill(cache, work, partial(self._extract, extractor), files_per_task, features.kind)
+            tasks = extractor.tasks(list(work), len(variants))
+            _fill(cache, work, partial(self._extract, extractor), tasks, features.kind)
         self.raise_problems()
         if features.by_speaker:
             keys = self._without_speaker_means(cache, cache.locate(keys))
@@ -108,8 +108,8 @@ class Recordings:
         """For those of `rows` that are `readable` afterwards. The rest go into `problems`."""
         cache = FeatureCache(measure)
         if work := self._missing(cache, rows, [_AS_RECORDED])[1]:
-            compute = partial(self._measure, measure)
-            _fill(cache, work, compute, Extractor.files_per_task, measure.kind)
+            tasks = share_out(list(work), FILES_PER_TASK)
+            _fill(cache, work, partial(self._measure, measure), tasks, measure.kind)
         return cache.locate([self.keys[row] for row in self.readable(rows)])
 
     def readable(self, rows: Iterable[int]) -> list[int]:
@@ -188,9 +188,11 @@ def _key(*parts: object) -> str:
     return hashlib.sha256(" ".join(map(str, parts)).encode()).hexdigest()[:32]
 
 
-def _fill(cache: FeatureCache, work: _Work, compute: _Compute, per_task: int, kind: str) -> None:
-    tasks = ({path: work[path] for path in files} for files in share_out(list(work), per_task))
-    clips, total = map_on_all_cores(compute, tasks), sum(map(len, work.values()))
+def _fill(
+    cache: FeatureCache, work: _Work, compute: _Compute, tasks: Iterable[list[str]], kind: str
+) -> None:
+    shares = ({path: work[path] for path in files} for files in tasks)
+    clips, total = map_on_all_cores(compute, shares), sum(map(len, work.values()))
     _store(cache, tqdm(clips, f"{kind} features", total, unit="clip", delay=0.5))
 
 

@@ -16,6 +16,7 @@ import torch
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+FILES_PER_TASK = 24
 _SHORT_FILE_BYTES = 400_000
 _OMP_PAUSE_SOFT = 1
 
@@ -74,13 +75,14 @@ def _set_thread_count(count: int) -> None:
         spare.submit(torch.set_num_threads, default).result()
 
 
-def share_out(files: Sequence[str], most: int) -> Iterator[list[str]]:
-    """Tasks of up to `most` short files. They shrink at the end, so that cores finish together."""
+def share_out(files: Sequence[str], most: int, shrink: bool = True) -> Iterator[list[str]]:
+    """Tasks of up to `most` short files. They may shrink at the end, so cores finish together."""
     cores, task, size = _thread_count(), [], 0
     for left, file in zip(range(len(files), 0, -1), files, strict=True):
         task.append(file)
         size += os.path.getsize(file) if os.path.isfile(file) else 0
-        if len(task) >= min(most, left / (2 * cores)) or size >= most * _SHORT_FILE_BYTES:
+        enough = min(most, left / (2 * cores)) if shrink else most
+        if len(task) >= enough or size >= most * _SHORT_FILE_BYTES or left == 1:
             yield task
             task, size = [], 0
 

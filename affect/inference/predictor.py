@@ -21,7 +21,7 @@ from affect.audio.speech.utterances import whole_or_speech
 from affect.config import require
 from affect.errors import AffectError
 from affect.features.base import Frames, speaker_mean
-from affect.features.threads import map_on_all_cores, share_out
+from affect.features.threads import map_on_all_cores
 from affect.inference.prediction import Prediction
 from affect.inference.speakers import Speakers
 from affect.inference.timeline.rows import Timeline
@@ -73,8 +73,7 @@ class Predictor:
         self._require_speaker()
         names = _paths(files, "predict_files")
         while group := list(islice(names, _FILES_PER_GROUP)):
-            shares = share_out(group, self._extractor.files_per_task)
-            tasks = ([open_audio(file) for file in share] for share in shares)
+            tasks = ([open_audio(file) for file in share] for share in self._extractor.tasks(group))
             # Finished first, so that the caller's own code never runs with torch on one thread.
             yield from list(map_on_all_cores(self._predict_some, tasks))
 

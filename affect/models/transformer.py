@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from affect.config import require
+from affect.features.devices import attention_kernels
 from affect.models.base import Network, NetworkConfig, stack_frames, valid_steps
 
 
@@ -95,7 +96,7 @@ class SelfAttention(nn.Module):
     def forward(self, steps: Tensor, valid: Tensor) -> Tensor:
         qkv = self.query_key_value(steps)
         # On a CPU, attention is the one part that is slower in bf16.
-        with torch.autocast("cpu", enabled=False):
+        with torch.autocast("cpu", enabled=False), attention_kernels(steps.device.type):
             query, key, value = qkv.float() if qkv.is_cpu else qkv
             z = functional.scaled_dot_product_attention(query, key, value, valid[:, None, None])
         return self.join(z.transpose(1, 2).flatten(2))  # z is eq. 2

@@ -12,9 +12,6 @@ from affect.training.experiment import Experiment
 
 log = logging.getLogger(__name__)
 
-# These networks are too small to fill a GPU on their own.
-JOBS_PER_GPU = 4
-
 
 @dataclass(frozen=True)
 class Hardware:

@@ -1,6 +1,5 @@
 """Clips -> a pretrained encoder's frames: cut into pieces, packed, encoded and pooled."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
@@ -14,7 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from affect.features.devices import attention_kernels
 from affect.features.encoders.whisper import SAMPLES_PER_TOKEN, Stack, stack_length
+from affect.features.threads import fork_safe_lock
 
 Item = TypeVar("Item")
 
@@ -23,8 +24,8 @@ _TOKENS_PER_PACK = {"cpu": 1200, "cuda": 32000}
 # A token this far below the clip's loudest counts half, and the weight falls over a few dB.
 _SILENCE_DB, _SILENCE_SOFTNESS_DB = 30, 3
 _SPEECH_RMS = 0.05
-# Packs on the GPU at once, however many threads decode: one computes while the next is sent.
-_GPU = threading.Semaphore(2)
+# One pack at a time, however many threads decode: the choice of attention kernels is global.
+_GPU = fork_safe_lock()
 _NOISE_SAMPLES = 1 << 17
 
 
@@ -90,7 +91,7 @@ class Encoding:
         stacks = defaultdict(list)
         for index, part in enumerate(parts):
             stacks[stack_length(part.tokens)].append(index)
-        with _GPU if self.device == "cuda" else nullcontext():
+        with _GPU if self.device == "cuda" else nullcontext(), attention_kernels(self.device):
             encoded = self._encode([[parts[i] for i in members] for members in stacks.values()])
         placed = dict(zip(chain.from_iterable(stacks.values()), encoded, strict=True))
         return [placed[index] for index in range(len(parts))]
@@ -127,15 +128,19 @@ def _token_count(samples: Tensor) -> int:
 
 
 def _stack(parts: Sequence[_Pieces], device: str) -> tuple[Stack, Tensor]:
-    """Pieces of one stack length, padded to it, and their weights."""
-    columns = []
+    """Pieces of one stack length, padded to it, and their weights.
+
+    There is one part, or each has one piece. So joining their rows stacks them, in a single copy.
+    """
+    length, samples, weights, counts = stack_length(parts[0].tokens), [], [], []
     for part in parts:
-        missing = stack_length(part.tokens) - part.tokens
-        samples = functional.pad(part.samples, (0, missing * SAMPLES_PER_TOKEN))
-        counts = torch.full((samples.shape[0],), part.tokens)
-        columns.append((samples, counts, functional.pad(part.weights, (0, missing))))
-    samples, counts, weights = (torch.cat(same).to(device) for same in zip(*columns, strict=True))
-    return Stack(samples, counts), weights
+        pieces, missing = part.samples.shape[0], length - part.tokens
+        samples += [part.samples, torch.zeros(pieces, missing * SAMPLES_PER_TOKEN)]
+        weights += [part.weights, torch.zeros(pieces, missing)]
+        counts.append(torch.full((pieces,), part.tokens))
+    tokens = torch.cat(counts).to(device)
+    stack = Stack(torch.cat(samples, dim=1).view(tokens.shape[0], -1).to(device), tokens)
+    return stack, torch.cat(weights, dim=1).view(tokens.shape[0], -1).to(device)
 
 
 def _packs(items: Iterable[Item], size: Callable[[Item], int], budget: int) -> Iterator[list[Item]]:

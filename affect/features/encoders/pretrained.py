@@ -1,7 +1,7 @@
 """The hidden layers of a frozen, pretrained speech encoder."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import tee
@@ -19,6 +19,7 @@ from affect.features.encoders.encoding import Encoding, pink_noise
 from affect.features.encoders.wav2vec2 import Wav2vec2Encoder
 from affect.features.encoders.weights import EncoderFiles, find_encoder
 from affect.features.encoders.whisper import load_whisper
+from affect.features.threads import share_out
 
 _FILES_PER_GPU_TASK = 200
 _MOST_AUTO_LAYERS = 4
@@ -108,19 +109,23 @@ class Encoder(Extractor):
         self.network = load(files, features.layer_numbers, self.dtype).to(device).eval()
         levelling = (features.skip_silence, features.equal_loudness, features.noise_floor)
         self._encoding = Encoding(self.network, device, features.level == "clip", *levelling)
-        if device == "cuda":
-            self.files_per_task = _FILES_PER_GPU_TASK
         pink_noise()  # an export must find it as a constant
 
     def forward(self, samples: Tensor) -> Tensor:
         return self._encoding.one(samples)
+
+    def tasks(self, files: Sequence[str], clips_each: int = 1) -> Iterator[list[str]]:
+        if self._encoding.device == "cpu":
+            return super().tasks(files, clips_each)
+        # A small task costs a GPU as many kernel launches as a large one.
+        return share_out(files, -(-_FILES_PER_GPU_TASK // clips_each), shrink=False)
 
     def compute_all(self, clips: Iterable[Samples]) -> Iterator[Frames]:
         if self._encoding.device != self.features.device:
             yield from self._after_fork.compute_all(clips)
             return
         clips, again = tee(clips)
-        each = self._encoding.each(torch.from_numpy(clip.copy()) for clip in clips)
+        each = self._encoding.each(torch.from_numpy(np.require(clip, None, "CW")) for clip in clips)
         for frames, clip in zip(map(Tensor.numpy, each), again, strict=True):
             yield frames if np.isfinite(frames).all() else next(self._in_fp32.compute_all([clip]))
 

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 from affect.plugins.outside_code import is_outside
 from affect.training.batches import ResidentBatches, WindowNumbers
 from affect.training.fold import FoldData
-from affect.training.hardware import JOBS_PER_GPU, Hardware
+from affect.training.hardware import Hardware
 from affect.training.lightning.data import FoldDataModule
 from affect.training.lightning.module import EmotionModule
 
@@ -23,7 +23,7 @@ def frames_stay_on_gpu(data: FoldData, hardware: Hardware) -> bool:
     one_gpu = hardware.accelerator == "cuda" and hardware.devices == 1
     if not one_gpu or is_outside(type(data.experiment.model)):
         return False
-    room = torch.cuda.get_device_properties().total_memory / (2 * JOBS_PER_GPU)
+    room = torch.cuda.get_device_properties().total_memory / 4
     return bool(data.clips.frames[data.train_windows.span].nbytes <= room)
 
 

@@ -9,7 +9,6 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from affect.errors import AffectError
 from affect.processes import start_worker
-from affect.training.hardware import JOBS_PER_GPU
 from affect.workflows.jobs.job import Job
 
 Outcome = tuple[Job, BaseException | None]
@@ -34,7 +33,8 @@ def run_locally(jobs: Sequence[Job], threads: int) -> Generator[Outcome, None, N
     if any(chosen.accelerator == "cuda" for chosen in hardware):
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         gpus = visible.split(",") if visible else map(str, range(torch.cuda.device_count()))
-        slots = ([{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] * JOBS_PER_GPU)[: len(slots)]
+        # One worker each: a second on the same GPU only halves the speed of both.
+        slots = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus][: len(slots)]
     slots = slots[: len(jobs)]
     work = sum(job.cost + _FRAMES_PER_JOB_OVERHEAD for job in jobs)
     shared = all(chosen.devices == 1 and chosen.accelerator != "mps" for chosen in hardware)
