@@ -1,9 +1,12 @@
 """Find the recordings in a folder."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from affect.audio.decoding.headerless import TELEPHONE_ENDINGS
+from affect.config import require
 
 # fmt: off
 AUDIO_SUFFIXES = frozenset({
@@ -33,6 +36,21 @@ def is_audio(path: Path) -> bool:
 def audio_files(root: Path) -> list[Path]:
     """Every recording below `root`, relative to it, in a fixed order."""
     return list(filter(is_audio, visible_files(root)))
+
+
+def expand_folders(items: Iterable[Any]) -> list[Any]:
+    """Paths become text, and a folder becomes the recordings in it. Other items stay."""
+    found = []
+    for item in items:
+        if not isinstance(item, str | os.PathLike):
+            found.append(item)
+        elif os.path.isdir(item):
+            files = audio_files(Path(item))
+            require(bool(files), f"{item} holds no recordings")
+            found += [str(item / file) for file in files]
+        else:
+            found.append(os.fspath(item))
+    return found
 
 
 def visible_files(root: Path) -> list[Path]:

@@ -55,17 +55,18 @@ def add_commands(commands: Commands) -> None:
 
 
 def _predict(arguments: argparse.Namespace) -> int:
-    from affect.cli.printing import check_request, expand, print_predictions, print_timelines
+    from affect.audio.files import expand_folders
+    from affect.cli.printing import check_request, print_predictions, print_timelines
 
     named = {".html": arguments.html, ".txt": arguments.labels, ".textgrid": arguments.textgrid}
     outputs = {kind: Path(path).expanduser() for kind, path in named.items() if path}
-    files, timeline = expand(arguments.items), arguments.timeline or bool(outputs)
+    files, timeline = expand_folders(arguments.items), arguments.timeline or bool(outputs)
     check_request(files, timeline, outputs, arguments.force)
     predictor = affect.load(arguments.model, arguments.precision, device=arguments.device)
     for speaker in arguments.speaker:
         party = None if Path(speaker).exists() else re.fullmatch(r"(\d+)=(.+)", speaker)
         folder, channel = (party[2], int(party[1])) if party else (speaker, None)
-        predictor = predictor.for_speaker(expand([folder]), channel)
+        predictor = predictor.for_speaker(expand_folders([folder]), channel)
     if timeline:
         return print_timelines(predictor, files, arguments.format, outputs, arguments.force)
     return print_predictions(predictor, files, arguments.format)
@@ -79,11 +80,11 @@ def _evaluate(arguments: argparse.Namespace) -> None:
 
 
 def _embed(arguments: argparse.Namespace) -> None:
-    from affect.cli.printing import expand
+    from affect.audio.files import expand_folders
     from affect.workflows.embed import write_embeddings
 
     predictor, out = affect.load(arguments.model, device=arguments.device), Path(arguments.out)
-    rows, size = write_embeddings(predictor, expand(arguments.items), out.expanduser())
+    rows, size = write_embeddings(predictor, expand_folders(arguments.items), out.expanduser())
     print(f"Saved {rows} embedding(s) of {size} values in {out}")
 
 

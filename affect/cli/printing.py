@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from affect.audio import read_blocks
-from affect.audio.files import audio_files
 from affect.config import require
 from affect.errors import AffectError
 from affect.inference.prediction import SPAN_COLUMNS, Prediction
@@ -25,14 +24,6 @@ from affect.text.csv_output import write_csv
 
 STANDARD_INPUT = "-"
 Record = dict[str, Any]
-
-
-def expand(items: Iterable[str]) -> list[str]:
-    """A folder stands for the recordings in it."""
-    files = []
-    for item in items:
-        files += [str(item / file) for file in audio_files(Path(item))] or [item]
-    return files
 
 
 def check_request(

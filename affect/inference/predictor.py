@@ -7,13 +7,12 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import islice, tee
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from affect.audio import SILENT_RANGE, Audio, AudioLike, Clip, decode, open_audio
-from affect.audio.files import audio_files
+from affect.audio.files import expand_folders
 from affect.audio.segment import AudioSegment, Segment
 from affect.audio.speech.detector import has_speech
 from affect.audio.speech.finder import SpeechFinder
@@ -136,7 +135,7 @@ class Predictor:
             return embed_clips(self._classifier, self._extractor, listed_clips(table))
         several = _is_several(audio)
         items = audio if several and not isinstance(audio, _PATH) else [audio]
-        recordings = list(_recordings(items))
+        recordings = expand_folders(items)
         require(bool(recordings), "embed was given no recordings")
         all_files = all(isinstance(recording, str) for recording in recordings)
         if all_files and sample_rate is None and not self._speakers.means:
@@ -266,19 +265,6 @@ def _is_several(audio: Any) -> bool:
         return getattr(audio.dtype, "kind", "f") in "OU"
     encoded = isinstance(audio, bytes | bytearray | memoryview) or hasattr(audio, "read")
     return isinstance(audio, Iterable) and not encoded
-
-
-def _recordings(items: Iterable[Any]) -> Iterator[Any]:
-    """Paths become text, and a folder becomes the recordings in it, sorted by path."""
-    for item in items:
-        if not isinstance(item, _PATH):
-            yield item
-        elif os.path.isdir(item):
-            files = audio_files(Path(item))
-            require(bool(files), f"{item} holds no recordings")
-            yield from (str(item / file) for file in files)
-        else:
-            yield os.fspath(item)
 
 
 def _paths(files: Any, call: str) -> Iterator[str]:

@@ -49,17 +49,21 @@ def write_onnx(classifier: Classifier, file: Path) -> None:
     size = sum(tensor.nbytes for tensor in model.state_dict().values())
     require(size < _PROTOBUF_BYTES, "the encoder's layers pass 2 GB, the most in one ONNX file")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    # Without the second, the exporter works through an LSTM step by step, for minutes.
-    with warnings.catch_warnings(action="ignore"), register_lstm_while_loop_decomposition():
-        program = torch.onnx.export(
-            model,
-            # Long enough for several windows and pieces, so that no size is taken to be one.
-            (torch.zeros(97 * features.rate + 1),),
-            input_names=["waveform"],
-            output_names=["probabilities"],
-            dynamic_shapes=({0: "samples"},),
-            verbose=False,
-        )
+    try:
+        # Without the second, the exporter works through an LSTM step by step, for minutes.
+        with warnings.catch_warnings(action="ignore"), register_lstm_while_loop_decomposition():
+            program = torch.onnx.export(
+                model,
+                # Long enough for several windows and pieces, so that no size is taken to be one.
+                (torch.zeros(97 * features.rate + 1),),
+                input_names=["waveform"],
+                output_names=["probabilities"],
+                dynamic_shapes=({0: "samples"},),
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise AffectError(f"torch cannot export this network or its features: {cause}") from None
     assert program is not None
     about = {"classes": json.dumps(classifier.spec.classes), "sample_rate": str(features.rate)}
     program.model.metadata_props.update(about)

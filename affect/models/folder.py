@@ -71,6 +71,11 @@ def load_model(folder: Path, precision: str | None = None, device: str = "auto")
         check_files(folder, described.get("files", {}))
         weights = load_file(folder / WEIGHTS)
         require(all(w.isfinite().all() for w in weights.values()), "its weights are damaged")
+        shapes = {name: tensor.shape for name, tensor in classifier.state_dict().items()}
+        require(
+            shapes == {name: tensor.shape for name, tensor in weights.items()},
+            "its weights do not fit its network. Has its model.json or a plug-in's code changed?",
+        )
         classifier.load_state_dict(weights)
         # For a folder without a checksum: zeros are what a crash leaves.
         require(bool(classifier.deviation.all()), "its weights are damaged")

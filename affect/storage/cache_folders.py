@@ -39,7 +39,9 @@ def clear_cache() -> str:
 
 def _folders() -> list[Path]:
     """Only the cache's own: AFFECT_CACHE may name a folder that holds other things too."""
-    named = (one for one in cache_root().glob("*") if re.fullmatch(r"\w+-[0-9a-f]{16}", one.name))
+    named = (
+        one for one in cache_root().glob("*") if re.fullmatch(r"[\w.-]+-[0-9a-f]{16}", one.name)
+    )
     return sorted(folder for folder in named if any(folder.glob("*.f32")))
 
 

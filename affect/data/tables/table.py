@@ -62,10 +62,10 @@ def from_sheets(
 
     if labelled:
         _settle_labels(table, config, problems)
+        _settle_ids(table, config, problems)
+        _note_repeats(table, problems)
     else:
         table["label"] = ""
-    _settle_ids(table, config, problems)
-    _note_repeats(table, problems)
     problems.stop(path)
     return from_table(path.stem, "table", _with_votes_by_label(table))
 
