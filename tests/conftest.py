@@ -3,6 +3,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -35,6 +36,16 @@ def private_folders(tmp_path_factory):
         patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{home}/mlruns/mlflow.db")
         patch.chdir(home)
         yield home
+
+
+@pytest.fixture(autouse=True)
+def no_global_tracking_uri():
+    """Lightning's MLFlowLogger sets one, which would outrank later tests' MLFLOW_TRACKING_URI."""
+    uri = os.environ["MLFLOW_TRACKING_URI"]
+    yield
+    if mlflow := sys.modules.get("mlflow"):
+        mlflow.set_tracking_uri(None)
+    os.environ["MLFLOW_TRACKING_URI"] = uri
 
 
 @pytest.fixture(scope="session")

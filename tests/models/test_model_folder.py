@@ -33,7 +33,7 @@ def test_a_model_folder_runs_no_code(model, tmp_path):
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [
-        ("model.json", lambda data: data.replace(b'version": 1', b'version": 2'), "newer release"),
+        ("model.json", lambda data: data.replace(b'version": ', b'version": 9'), "newer release"),
         ("model.json", lambda data: data[:40], "damaged"),
         ("weights.safetensors", lambda data: data[:-9], "damaged"),
     ],
