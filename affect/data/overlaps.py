@@ -14,10 +14,12 @@ from affect.data.manifest import Manifest
 # The overlap that counts, as a share of the shorter clip.
 # Neighbours that only share a margin are not the same audio.
 _SHARE_OF_SPAN = 0.2
+# Two people may talk at once, so under two speaker ids the spans must nearly coincide.
+_SAME_SPAN = 0.8
 # A cut can make a new landmark at either end.
 _NEW_LANDMARKS = 2
 # A sound in more clips than this is a jingle or a beep, and not an utterance.
-_MOST_CLIPS_PER_LANDMARK = 8
+MOST_CLIPS_PER_LANDMARK = 8
 _ALL_CHANNELS = -1
 
 
@@ -41,22 +43,27 @@ class Fingerprint(NamedTuple):
 def overlapping_spans(
     manifest: Manifest, fingerprints: Sequence[Fingerprint], seconds: pd.Series
 ) -> Iterator[tuple[int, int]]:
-    """Pairs of rows of one recording, channel and speaker. Two people may talk at once."""
+    """Pairs of rows of one recording and channel."""
     table = manifest.table[["channel", "speaker", "start"]]
     table = table.fillna({"channel": _ALL_CHANNELS, "start": 0})
     table = table.assign(end=table["start"] + seconds, file=[f.recording for f in fingerprints])
-    spans = table[table.duplicated(["file", "speaker"], keep=False)].dropna().sort_values("start")
-    # By file and speaker, and then by channel: the span that reaches furthest so far.
-    furthest: dict[tuple[str, str], dict[float, Any]] = defaultdict(dict)
+    spans = table[table.duplicated("file", keep=False)].dropna().sort_values("start")
+    # By file, and then by speaker and channel: the span that reaches furthest so far.
+    furthest: dict[str, dict[tuple[str, float], Any]] = defaultdict(dict)
     for this in spans.itertuples():
-        earlier = furthest[this.file, this.speaker]
-        for last in earlier.values():
-            channels = {this.channel, last.channel} - {_ALL_CHANNELS}
-            shorter = min(span.end - span.start for span in (this, last))
-            if len(channels) < 2 and last.end - this.start > _SHARE_OF_SPAN * shorter:
-                yield last.Index, this.Index
-        if this.channel not in earlier or this.end > earlier[this.channel].end:
-            earlier[this.channel] = this
+        going = {key: span for key, span in furthest[this.file].items() if span.end > this.start}
+        yield from ((last.Index, this.Index) for last in going.values() if _overlap(last, this))
+        own = (this.speaker, this.channel)
+        going[own] = max(going.get(own, this), this, key=lambda span: span.end)
+        furthest[this.file] = going
+
+
+def _overlap(first: Any, second: Any) -> bool:
+    if len({first.channel, second.channel} - {_ALL_CHANNELS}) > 1:
+        return False
+    shorter, longer = sorted(span.end - span.start for span in (first, second))
+    least = _SHARE_OF_SPAN * shorter if first.speaker == second.speaker else _SAME_SPAN * longer
+    return min(first.end, second.end) - second.start > least
 
 
 def sharing_landmarks(fingerprints: Sequence[Fingerprint]) -> Iterator[tuple[int, int]]:
@@ -68,7 +75,7 @@ def sharing_landmarks(fingerprints: Sequence[Fingerprint]) -> Iterator[tuple[int
     table = table[uses[landmark] > 1]
     shared = Counter[tuple[int, int]]()
     for rows in table.groupby("landmark")["row"].agg(list):
-        if len(rows) <= _MOST_CLIPS_PER_LANDMARK:
+        if len(rows) <= MOST_CLIPS_PER_LANDMARK:
             shared.update(combinations(rows, 2))
     for (first, second), count in shared.items():
         two_files = fingerprints[first].recording != fingerprints[second].recording

@@ -1,8 +1,10 @@
 """Read a data set's audio once, for the facts that its checks and its training need."""
 
 import hashlib
+import logging
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -23,7 +25,9 @@ from affect.features.cache import CachedClips
 from affect.features.extraction import Excerpt, Measure, Recordings
 from affect.storage.checksums import digest
 
-_CLIPS_SAMPLED, _SPEECH_SHARE = 20, 0.9
+log = logging.getLogger(__name__)
+
+_CLIPS_SAMPLED = 5  # of each class
 _FULL_SCALE = 0.999
 _FACTS = ["seconds", "rate", "range", "at_full_scale", "channels", "flaws", *HASH]
 # float32 holds a hash exactly as 16-bit words.
@@ -56,16 +60,16 @@ class _AudioFacts(Measure):
 
 @dataclass(frozen=True)
 class _SpeechSpans(Measure):
-    """An empty first row, then each segment's channel, and its start and end in milliseconds."""
+    """A row with the number of segments, then each one's channel, start and end in milliseconds."""
 
-    kind: str = "speech"
+    kind: str = "segments"
     packages = ("silero-vad",)
     width = 3
 
     def __call__(self, excerpt: Excerpt) -> Frames:
-        found = whole_or_speech([(excerpt.samples, excerpt.rate)])
+        found = list(whole_or_speech([(excerpt.samples, excerpt.rate)]))
         rows = [(s.channel, 1000 * s.start, 1000 * s.end) for s in found if s.channel is not None]
-        return np.array([(0, 0, 0), *rows]).round().astype(np.float32)
+        return np.array([(len(found), 0, 0), *rows]).round().astype(np.float32)
 
 
 class Inspection(Checks):
@@ -90,15 +94,22 @@ class Inspection(Checks):
 
     @cached_property
     def is_speech(self) -> bool:
-        """Whether the voice detector finds speech in nearly all of a sample of the clips."""
-        rows = self.facts.index[~self.silent]
-        found, read = [], lru_cache(maxsize=1)(partial(decode, on_flaw=lambda flaw: None))
-        for row in rows[:: len(rows) // _CLIPS_SAMPLED + 1]:
+        """Whether every class is mostly speech, going by a few clips that their content picks."""
+        read = lru_cache(maxsize=1)(partial(decode, on_flaw=lambda flaw: None))
+
+        def speaks(row: int) -> bool:
             segment = self.manifest.segments[row]
-            found.append(
-                has_speech(*segment.cut(read(self.recordings.paths[row], segment.channel)))
-            )
-        return sum(found) >= _SPEECH_SHARE * len(found)
+            return has_speech(*segment.cut(read(self.recordings.paths[row], segment.channel)))
+
+        audible = sorted(self.facts.index[~self.silent], key=self.recordings.keys.__getitem__)
+        for label, rows in self.manifest.table.iloc[audible].groupby("label"):
+            sample = rows.index[:_CLIPS_SAMPLED]
+            # It stops as soon as half have speech.
+            needed = (len(sample) + 1) // 2
+            if label and len(list(islice(filter(speaks, sample), needed))) < needed:
+                log.warning("'%s' is mostly not speech, so the model will label any sound.", label)
+                return False
+        return True
 
     @cached_property
     def data_fingerprint(self) -> str:
@@ -127,5 +138,12 @@ class Inspection(Checks):
         rows = self.facts.index[may_be_more].tolist()
         found = self.recordings.measure(_SpeechSpans(), rows)
         self.recordings.raise_problems()
+        if empty := [row for n, row in enumerate(rows) if not found.clip(n)[0, 0]]:
+            log.warning(
+                "%d clip(s) hold no speech, such as %s. They count here, taken whole, "
+                "though 'affect predict' would give them no label.",
+                len(empty),
+                format(self.manifest.segments[empty[0]]),
+            )
         spans = {row: found.clip(n)[1:] / [1, 1000, 1000] for n, row in enumerate(rows)}
         return {row: own for row, own in spans.items() if len(own)}

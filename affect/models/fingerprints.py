@@ -1,10 +1,11 @@
 """Training fingerprints: hashes of what a model was trained on, to know it again in test data."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from affect.data.overlaps import Fingerprint
+from affect.data.overlaps import MOST_CLIPS_PER_LANDMARK, Fingerprint
 from affect.storage import read_json, write_json
 
 FINGERPRINTS = "heard.json"
@@ -38,6 +39,8 @@ def independence(folder: Path, utterances: Sequence[Fingerprint]) -> str:
         landmarks = set(trained.get("landmarks", ()))
     except (OSError, ValueError, KeyError, TypeError):
         return "whether it was trained on these speakers is not known"
+    uses = Counter(landmark for one in utterances for landmark in one.landmarks)
+    landmarks -= {landmark for landmark, count in uses.items() if count > MOST_CLIPS_PER_LANDMARK}
     if count := sum(
         _hash(one.clip) in clips or not landmarks.isdisjoint(one.landmarks) for one in utterances
     ):

@@ -18,6 +18,8 @@ from affect.audio.speech.finder import SpeechFinder
 ALWAYS_ONE_UTTERANCE, _LONGEST_UTTERANCE = 4, 12
 # In seconds without speech: of any kind, and of sound within 6 dB of the speech.
 _LONGEST_PAUSE, _LONGEST_OTHER_SOUND = 3, 2
+# In seconds, of all pauses together. They may be longer where the speech is longer still.
+_MOST_PAUSES = 3.5
 _AS_LOUD_AS_SPEECH = 0.25
 # A channel 20 dB below the loudest adds nothing to their mix.
 _NEGLIGIBLE = 0.01
@@ -52,14 +54,16 @@ def _is_one_sound(samples: Samples) -> bool:
 
 
 def _is_one_utterance(found: list[AudioSegment], mixed: Samples) -> bool:
-    if len({speech.channel for speech in found}) > 1:
+    if len({segment.channel for segment in found}) > 1:
         return False
     rate = found[0].clip[1]
     edges = [0, *(round(time * rate) for s in found for time in (s.start, s.end)), len(mixed)]
     parts = [mixed[first:last] for first, last in pairwise(edges)]
-    speech_power = np.concatenate(parts[1::2]).var()
+    speech = np.concatenate(parts[1::2])
+    if len(mixed) - len(speech) > max(rate * _MOST_PAUSES, len(speech)):
+        return False
     for pause in parts[::2]:
-        loud = len(pause) > 0 and pause.var() > _AS_LOUD_AS_SPEECH * speech_power
+        loud = len(pause) > 0 and pause.var() > _AS_LOUD_AS_SPEECH * speech.var()
         if len(pause) > rate * (_LONGEST_OTHER_SOUND if loud else _LONGEST_PAUSE):
             return False
     return True

@@ -1,5 +1,6 @@
 """One experiment on one data set: its jobs, and the folder that they fill."""
 
+import os
 import shutil
 
 import pandas as pd
@@ -8,8 +9,6 @@ from affect.data.manifest import UNLABELLED
 from affect.data.splits import validates_on_devel
 from affect.errors import AffectError
 from affect.inference.utterances import visible_slices
-from affect.models.fingerprints import FINGERPRINTS
-from affect.models.folder import load_model
 from affect.report.page import write_report
 from affect.runs.folder import RunFolder
 from affect.runs.keys import job_key, run_key
@@ -46,8 +45,8 @@ class Run:
             metrics = RunFolder(folder).metrics
             check_files(folder, metrics["files"])
             if self.model_job:
-                load_model(folder)
-                check_files(folder, file_sums(self.model_job.folder, [f"model/{FINGERPRINTS}"]))
+                fitted = self.model_job.folder / "model"
+                check_files(folder / "model", file_sums(fitted, os.listdir(fitted)))
             report = self.out.report.read_bytes()
         except (AffectError, OSError, ValueError, KeyError):
             return False
