@@ -104,7 +104,7 @@ class Checks:
     @cached_property
     def _same_audio(self) -> list[list[int]]:
         """Groups of rows that share all or much of their samples."""
-        seconds = self.facts["seconds"].reindex(range(len(self.manifest)))
+        seconds = self.facts["seconds"][~self.silent].reindex(range(len(self.manifest)))
         pairs = [
             *overlapping_spans(self.manifest, self.fingerprints, seconds),
             *sharing_landmarks(self.fingerprints),

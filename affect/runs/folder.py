@@ -203,10 +203,8 @@ class RunFolder:
             stored: dict[str, Any] = dict(read_json(self.folder / _UTTERANCES))
             # Format 1 has no channels.
             parts = {part: pd.DataFrame({"channel": None} | rows) for part, rows in stored.items()}
-            if (
-                len(parts["test"][[*_COLUMNS, "audio_key", *self.target.columns]])
-                != self.metrics["utterances"]
-            ):
+            needed = parts["test"][[*_COLUMNS, "audio_key", *self.target.columns]]
+            if len(needed) != self.metrics["utterances"]:
                 raise ValueError(f"its rows are not those of {METRICS}")
         return parts
 

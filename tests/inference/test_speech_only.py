@@ -12,6 +12,9 @@ import torch
 import affect
 from affect import AffectError
 from affect.audio import decode
+from affect.data.loading import DataConfig, read_corpus
+from affect.features import Mel
+from affect.features.inspection import Inspection
 
 RATE = 16000
 
@@ -168,3 +171,24 @@ def test_each_party_has_a_mean_of_their_own(iemocap, rows, sentences, tmp_path, 
     printed = json.loads(run_cli(*command, "--format", "json")[1])
     expected = [row.probabilities["anger"] for row in found.rows]
     assert [row["p_anger"] for row in printed] == pytest.approx(expected, abs=1e-5)
+
+
+def test_short_quiet_tones_on_both_sides_have_no_say(predictor, sentences):
+    quiet = 0.1 * tone(2.7, 440, 480)
+    audio = np.concatenate([quiet, sentences[0], quiet])
+    expected = timeline_mean(predictor.timeline(audio, RATE))
+    np.testing.assert_allclose(answer(predictor, audio, RATE), expected, atol=1e-3)
+
+
+def test_a_few_clips_of_noise_leave_it_a_corpus_of_speech(rows, write_table, tmp_path, caplog):
+    def inspect(table):
+        return Inspection(read_corpus(DataConfig(str(write_table(table)))))
+
+    for number in range(2):
+        soundfile.write(tmp_path / f"{number}.wav", tone(7, 400 + number), RATE)
+    noise = [rows[number] | {"file": f"{number}.wav"} for number in range(2)]
+    assert inspect(noise + rows[:16]).is_speech
+    inspect(rows[:16] + noise).frames(Mel(), speech_only=True)
+    assert "2 clip(s) hold no speech, such as 0.wav" in caplog.text
+    assert not inspect(rows[:16] + [row | {"label": "ringing"} for row in noise]).is_speech
+    assert "'ringing' is mostly not speech" in caplog.text

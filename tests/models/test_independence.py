@@ -118,3 +118,23 @@ def test_check_lists_a_file_that_is_cut_short_every_time(run_cli, rows, write_ta
     table = write_table([rows[0] | {"file": "short.wav"}, *rows[1:]])
     for _cold_then_cached in range(2):
         assert "its end is missing (1)\n  short.wav" in run_cli("check", table)[1]
+
+
+@pytest.mark.parametrize(("second", "status"), [((0.01, 0.39), 1), ((0.25, 0.39), 0)])
+def test_one_span_under_two_speaker_ids(run_cli, rows, write_table, second, status):
+    """Two people may talk at once, but hardly from the same start to the same end."""
+    table = [
+        {"file": row["file"], "label": row["label"], "speaker": part, "split": part}
+        | {"start": start, "end": end}
+        for row in rows[:4]
+        for part, (start, end) in (("train", (0, 0.38)), ("test", second))
+    ]
+    assert run_cli("check", write_table(table))[0] == status
+
+
+def test_a_greeting_in_every_call_is_no_overlap(protocol, rows, tmp_path):
+    greeting = soundfile.read(rows[0]["file"], dtype="int16")[0]
+    others = [{"file": row["file"], "label": row["label"]} for row in rows[1:11]]
+    pause = np.zeros(RATE // 2, np.int16)
+    calls = saved_again(others, tmp_path, lambda own: np.concatenate([greeting, pause, own[::-1]]))
+    assert "no exact copy of its audio" in protocol(calls)

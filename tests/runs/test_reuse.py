@@ -110,6 +110,7 @@ def finished(iemocap, tmp_path_factory):
 DAMAGES = {
     "cut": lambda data: data[: len(data) // 2],
     "zeroed": lambda data: bytes(len(data)),
+    "another class": lambda data: data.replace(b"anger", b"angdr"),
     "another JSON": lambda data: b"[]",
     "other digits": lambda data: data.replace(b"1", b"2"),
 }
@@ -126,6 +127,7 @@ DAMAGES = {
         ("report.html", "zeroed"),
         ("model/weights.safetensors", "other digits"),
         ("model/heard.json", "cut"),
+        ("model/model.json", "another class"),
         ("folds/1/fit.json", "another JSON"),
         ("folds/1/probabilities.npz", "zeroed"),
         ("folds/1/epochs.jsonl", "cut"),
@@ -141,7 +143,12 @@ def test_the_same_command_repairs_a_damaged_run(finished, iemocap, tmp_path, run
     result = affect.train("lstm", iemocap, folder, SETTINGS)
     assert result.uar == finished.uar
     assert result.predictions.equals(finished.predictions)
-    for kept in ("predictions.csv", "model/weights.safetensors", "model/heard.json"):
+    for kept in (
+        "predictions.csv",
+        "model/weights.safetensors",
+        "model/heard.json",
+        "model/model.json",
+    ):
         assert (folder / kept).read_bytes() == (finished.folder / kept).read_bytes()
     assert "</html>" in (folder / "report.html").read_text()
 
@@ -151,3 +158,10 @@ def test_a_run_that_lost_its_identity_is_refused(finished, iemocap, tmp_path):
     (folder / "run.json").write_text("{")
     with pytest.raises(AffectError, match=r"damaged run\.json"):
         affect.train("lstm", iemocap, folder, SETTINGS)
+
+
+def test_a_run_without_checksums_is_refused_if_it_lacks_a_column(tmp_path, run_cli):
+    stored = Path(__file__).parents[1] / "stored/format-1/lstm"
+    file = shutil.copytree(stored, tmp_path / "run") / "utterances.json"
+    file.write_text(file.read_text().replace('"label"', '"lebal"'))
+    assert "utterances.json is missing or damaged" in run_cli("compare", file.parent, stored)[2]
