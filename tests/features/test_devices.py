@@ -10,6 +10,8 @@ import torch
 from affect import AffectError
 from affect.features import Pretrained
 from affect.features import devices as precision
+from affect.features.devices import attention_kernels
+from affect.features.threads import share_out
 from affect.training.experiment import load_experiment
 from affect.training.hardware import choose_hardware
 from affect.training.lightning.replay import frames_stay_on_gpu
@@ -68,3 +70,15 @@ def test_torchaudio_does_not_stop_a_torch_for_another_cuda():
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("1 40\n", "")
+
+
+def test_a_gpu_attends_without_cudnn_and_the_callers_choice_returns():
+    with attention_kernels("cuda"):
+        assert not torch.backends.cuda.cudnn_sdp_enabled()
+        assert torch.backends.cuda.mem_efficient_sdp_enabled()
+    assert torch.backends.cuda.cudnn_sdp_enabled()
+
+
+def test_a_gpus_tasks_do_not_shrink():
+    files = [f"{number}.wav" for number in range(450)]
+    assert [len(task) for task in share_out(files, 200, shrink=False)] == [200, 200, 50]
