@@ -125,7 +125,8 @@ class Encoder(Extractor):
             yield from self._after_fork.compute_all(clips)
             return
         clips, again = tee(clips)
-        each = self._encoding.each(torch.from_numpy(np.require(clip, None, "CW")) for clip in clips)
+        writable = (np.require(clip, requirements=["C", "W"]) for clip in clips)
+        each = self._encoding.each(map(torch.from_numpy, writable))
         for frames, clip in zip(map(Tensor.numpy, each), again, strict=True):
             yield frames if np.isfinite(frames).all() else next(self._in_fp32.compute_all([clip]))
 
