@@ -1,9 +1,11 @@
 """Where jobs run: in this process, or in worker processes that stay alive between jobs."""
 
 import os
+import pickle
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
+import cloudpickle
 import torch
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
@@ -67,7 +69,8 @@ def in_workers(
 
     def feed(slot: int) -> None:
         if job := next(waiting, None):
-            running[pools[slot].submit(job.run, threads)] = job, slot
+            # Pickled now: the pool's own thread would do it while the caller caches in the plan.
+            running[pools[slot].submit(_run_pickled, cloudpickle.dumps(job), threads)] = job, slot
 
     try:
         for slot in range(len(pools)):
@@ -83,3 +86,7 @@ def in_workers(
     finally:
         for pool in pools:
             pool.shutdown(kill_workers=True)
+
+
+def _run_pickled(job: bytes, threads: int) -> None:
+    pickle.loads(job).run(threads)
