@@ -9,7 +9,7 @@ from pathlib import Path
 
 from affect.config import overridden, require, split_override, typed
 from affect.data.combine import combine, one_spelling, only_classes, renamed
-from affect.data.corpora import compare, crema_d, emodb, folders, iemocap, ravdess
+from affect.data.corpora import banglaser, compare, crema_d, emodb, folders, iemocap, ravdess
 from affect.data.corpora.files import data_home
 from affect.data.corpora.stand_ins import as_compare, as_iemocap, first_speakers
 from affect.data.manifest import Manifest
@@ -28,6 +28,7 @@ READERS: list[Callable[[Path, DataConfig], Manifest | None]] = [
     folders.read_with_table,
     emodb.read,
     crema_d.read,
+    banglaser.read,  # Before RAVDESS, which refuses its names.
     ravdess.read,
     folders.read,
 ]
@@ -35,10 +36,12 @@ _OR_STAND_IN = (
     "Pass its folder with --data (DATA= for make). For a public stand-in, run "
     "'affect download crema-d' and pass crema-d."
 )
+_UNPACK = "Unpack it into that folder, or pass its own folder with --data."
 _WHERE_TO_GET = {
     "iemocap": f"IEMOCAP is licensed by USC at https://sail.usc.edu/iemocap/. {_OR_STAND_IN} "
     "The stand-in has no excited class, so it cannot give Table 4.",
     "compare": f"ComParE is licensed by its organisers at compare.openaudio.eu. {_OR_STAND_IN}",
+    "banglaser": f"BanglaSER is at https://data.mendeley.com/datasets/t9h6p943xy/5. {_UNPACK}",
     **{name: f"Get it with: affect download {name}" for name in ("emodb", "crema-d", "ravdess")},
 }
 

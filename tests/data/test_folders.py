@@ -86,7 +86,7 @@ def test_containers_are_found_and_other_files_counted(lay_out, caplog):
     "codes", ["02-01-03-01-05", "02-01-01-03-05", "02-01-01-01-25", "01-02-01-01-05"]
 )
 def test_another_corpus_is_not_taken_for_ravdess(lay_out, codes):
-    lay_out("d/03-01-02-01-01-01-05.wav", "d/03-01-03-02-02-02-24.wav")
+    lay_out("d/03-01-02-01-01-01-05.wav", "d/03-01-03-01-02-02-24.wav")
     assert read("d").classes == ("calm", "happiness")
     lay_out(f"d/03-01-{codes}.wav")
     with pytest.raises(AffectError, match="look like RAVDESS's"):

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -27,23 +28,41 @@ def find_below(root: Path, pattern: str) -> list[Path]:
     return []
 
 
-def shipped_clips(root: Path, folder: str, name: re.Pattern[str]) -> dict[Path, re.Match[str]]:
+def named_clips(
+    root: Path,
+    folder: str,
+    name: re.Pattern[str],
+    full_name: Callable[[Path], str] = lambda path: path.name,
+) -> dict[Path, re.Match[str]]:
     """Clips that bear a corpus's names and lie in its makers' folders, or in `root` itself.
 
     The same clips sorted into other folders are class subfolders, with the user's own labels.
+    Where file names are not unique, `full_name` makes one that is from the absolute path.
     """
     clips: dict[str, tuple[Path, re.Match[str]]] = {}
-    files = audio_files(root)
-    for path in sorted(files, key=lambda path: len(path.parts)):
-        match = name.fullmatch(path.name)
+    top = root.resolve()
+    for path in sorted(audio_files(root), key=lambda path: len(path.parts)):
+        match = name.fullmatch(full_name(top / path))
         if match and (len(path.parts) == 1 or re.fullmatch(folder, path.parent.name)):
-            clips.setdefault(path.name, (path, match))
-    found = dict(sorted(clips.values(), key=lambda clip: clip[0]))
-    if not found:
-        return {}
+            clips.setdefault(match[0], (path, match))
+    return dict(sorted(clips.values(), key=lambda clip: clip[0]))
+
+
+def shipped_clips(root: Path, folder: str, name: re.Pattern[str]) -> dict[Path, re.Match[str]]:
+    """`named_clips`, with the other recordings reported."""
+    found = named_clips(root, folder, name)
+    if found:
+        report_others(root, found)
+    return found
+
+
+def report_others(root: Path, found: Collection[Path]) -> None:
+    """Warn of recordings that are not in `found`, or refuse a folder that has mostly those."""
     stems = {path.stem for path in found}
     # The makers also ship their clips as MP3 or video, under the same names.
-    others = [p for p in files if p not in found and (_is_wav(p) or p.stem not in stems)]
+    others = [
+        p for p in audio_files(root) if p not in found and (_is_wav(p) or p.stem not in stems)
+    ]
     strangers = {path.name for path in others if _is_wav(path) and path.stem not in stems}
     require(
         len(strangers) <= len(found),
@@ -53,7 +72,6 @@ def shipped_clips(root: Path, folder: str, name: re.Pattern[str]) -> dict[Path, 
     if others:
         left_out = f"{len(others)} file(s) that are second copies or not part of the corpus"
         log.warning("Left out %s, such as %s.", left_out, root / others[0])
-    return found
 
 
 def _is_wav(path: Path) -> bool:

@@ -19,7 +19,7 @@ from affect.errors import listing
 
 log = logging.getLogger(__name__)
 
-_NOT_A_CLASS = re.compile(r"(actor|speaker|spk|session|fold)[_-]?\d+")
+_NOT_A_CLASS = re.compile(r"(actor|speaker|spk|session|fold)[_ -]?\d+")
 _USE_A_TABLE = "Sort the files by class, or list them in a table with file, label and speaker."
 
 

@@ -12,15 +12,15 @@ CLIP_NAME = re.compile(
     r"03-01-(?P<emotion>0[1-8])-(?P<intensity>0[12])-0[12]-0[12]-(?P<actor>\d\d)\.wav"
 )
 # BanglaSER, among others, has names of this shape with other codes.
-_SHAPE = re.compile(r"03-01(-\d\d){5}\.wav")
-_FOLDER = r"Actor_\d\d"
+SHAPE = re.compile(r"03-01(-\d\d){5}\.wav")
+FOLDER = r"Actor[_ ]\d\d"
 _ACTORS = range(1, 25)
 _EMOTIONS = ("neutral", "calm", "happiness", "sadness", "anger", "fear", "disgust", "surprise")
 
 
 def read(root: Path, config: DataConfig) -> Manifest | None:
-    clips = shipped_clips(root, _FOLDER, _SHAPE)
-    if strange := [path for path in clips if not _is_ravdess(path.name)]:
+    clips = shipped_clips(root, FOLDER, SHAPE)
+    if strange := [path for path in clips if not is_ravdess(path.name)]:
         raise AffectError(
             f"{root}: the names look like RAVDESS's, but it has no clip such as {strange[0]} "
             f"({len(strange)} of these), so the codes may mean other emotions, as BanglaSER's do. "
@@ -40,7 +40,7 @@ def read(root: Path, config: DataConfig) -> Manifest | None:
     return build_manifest("ravdess", "ravdess", root, rows) if rows else None
 
 
-def _is_ravdess(file: str) -> bool:
+def is_ravdess(file: str) -> bool:
     name = CLIP_NAME.fullmatch(file)
     if not name:
         return False
