@@ -20,6 +20,6 @@ def _cache(arguments: argparse.Namespace) -> None:
 
 
 def _download(arguments: argparse.Namespace) -> None:
-    from affect.data.corpora.download import download
+    from affect.data.corpora.downloads.sources import download
 
     print(download(arguments.name))

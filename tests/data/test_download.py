@@ -8,7 +8,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from affect.data.corpora.download import SOURCES
+from affect.data.corpora.downloads.sources import SOURCES
 
 
 @pytest.fixture

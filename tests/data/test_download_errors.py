@@ -17,7 +17,7 @@ import pytest
 from huggingface_hub import constants
 
 from affect import AffectError
-from affect.data.corpora.download import SOURCES, download
+from affect.data.corpora.downloads.sources import SOURCES, download
 from affect.features.encoders.weights import find_encoder
 
 COMMIT = "a" * 40

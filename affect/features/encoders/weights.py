@@ -135,7 +135,7 @@ def _from_hub(repository: str, name: str, revision: str | None) -> Path | None:
 def _explain(error: Exception, repository: str) -> str:
     from huggingface_hub import constants, errors
 
-    from affect.data.corpora.download_errors import explain
+    from affect.data.corpora.downloads.errors import explain
 
     log_in = "run 'hf auth login' or set HF_TOKEN."
     match error:

@@ -16,7 +16,7 @@ import pooch
 
 from affect.config import require
 from affect.data.corpora import crema_d, emodb, ravdess
-from affect.data.corpora.download_errors import explain
+from affect.data.corpora.downloads.errors import explain
 from affect.data.corpora.files import data_home
 from affect.errors import AffectError
 

@@ -1,0 +1,1 @@
+"""Get public corpora from their makers, and explain a download that fails."""
