@@ -16,7 +16,7 @@ from affect.errors import suggestion
 log = logging.getLogger(__name__)
 
 # Corpora whose speaker ids hold only within them. In users' data, an id may be one person in all.
-_PUBLIC = {"emodb", "crema-d", "ravdess", "iemocap", "banglaser"}
+_PUBLIC = {"emodb", "crema-d", "ravdess", "iemocap", "banglaser", "savee", "emovo"}
 
 
 def relabel(manifest: Manifest, names: Mapping[str, str]) -> Manifest:

@@ -9,7 +9,17 @@ from pathlib import Path
 
 from affect.config import overridden, require, split_override, typed
 from affect.data.combine import combine, one_spelling, only_classes, renamed
-from affect.data.corpora import banglaser, compare, crema_d, emodb, folders, iemocap, ravdess
+from affect.data.corpora import (
+    banglaser,
+    compare,
+    crema_d,
+    emodb,
+    emovo,
+    folders,
+    iemocap,
+    ravdess,
+    savee,
+)
 from affect.data.corpora.files import data_home
 from affect.data.corpora.stand_ins import as_compare, as_iemocap, first_speakers
 from affect.data.manifest import Manifest
@@ -30,6 +40,8 @@ READERS: list[Callable[[Path, DataConfig], Manifest | None]] = [
     crema_d.read,
     banglaser.read,  # Before RAVDESS, which refuses its names.
     ravdess.read,
+    savee.read,
+    emovo.read,
     folders.read,
 ]
 _OR_STAND_IN = (
@@ -42,6 +54,8 @@ _WHERE_TO_GET = {
     "The stand-in has no excited class, so it cannot give Table 4.",
     "compare": f"ComParE is licensed by its organisers at compare.openaudio.eu. {_OR_STAND_IN}",
     "banglaser": f"BanglaSER is at https://data.mendeley.com/datasets/t9h6p943xy/5. {_UNPACK}",
+    "savee": f"SAVEE is at http://kahlan.eps.surrey.ac.uk/savee/. {_UNPACK}",
+    "emovo": f"EMOVO is at http://voice.fub.it/activities/corpora/emovo/index.html. {_UNPACK}",
     **{name: f"Get it with: affect download {name}" for name in ("emodb", "crema-d", "ravdess")},
 }
 

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from affect import AffectError
+from affect.data.combine import speaker_identities
 from affect.data.loading import DataConfig, read_corpus
 
 LABELS = "lab/ComParE2018_SelfAssessedAffect"
@@ -134,3 +135,47 @@ def test_a_speakers_letter_case_does_not_matter(read):
 def test_a_file_name_that_is_not_utf8_is_named(read):
     with pytest.raises(AffectError, match=r"rename .*rger\.wav"):
         read(["a/1.wav", os.fsdecode(b"b/\xe4rger.wav")])
+
+
+@pytest.mark.parametrize("form", ["AudioData/{}/{}.wav", "{}/{}.wav", "ALL/{}_{}.wav", "{}_{}.wav"])
+def test_savee(read, form, caplog):
+    codes = ["a01", "d02", "f03", "h04", "n30", "sa05", "su15"]
+    manifest = read([*(form.format("DC", code) for code in codes), form.format("KL", "a01")])
+    labels = ["anger", "disgust", "fear", "happiness", "neutral", "sadness", "surprise"]
+    expected = [[label, "DC", "male"] for label in labels] + [["anger", "KL", "male"]]
+    assert cells(manifest, "label", "speaker", "sex") == expected
+    assert speaker_identities(manifest)[0] == "savee/dc"
+    assert not caplog.text
+
+
+def test_savee_in_both_forms_or_one_speaker_of_it(read, tmp_path, caplog):
+    assert len(read(["JE/a01.wav", "JE/h01.wav", "ALL/JE_a01.wav"])) == 2
+    assert "Left out 1" in caplog.text
+    assert read_corpus(DataConfig(str(tmp_path / "JE"))).column("speaker").tolist() == ["JE"] * 2
+
+
+def test_savees_short_names_in_class_subfolders_are_the_users_own(read):
+    assert read(["calm/a01.wav", "tense/a01.wav"]).classes == ("calm", "tense")
+
+
+@pytest.mark.parametrize("folder", ["EMOVO/{}/", ""])
+def test_emovo(read, folder):
+    names = ["dis-f1-b1", "gio-f1-d2", "neu-f2-l4", "pau-f3-n5", "rab-m1-b1", "sor-m2-b2"]
+    manifest = read([f"{folder.format(name[4:6])}{name}.wav" for name in [*names, "tri-m3-b3"]])
+    assert cells(manifest, "label", "speaker", "sex", "sentence") == [
+        ["disgust", "f1", "female", "b1"],
+        ["happiness", "f1", "female", "d2"],
+        ["neutral", "f2", "female", "l4"],
+        ["fear", "f3", "female", "n5"],
+        ["anger", "m1", "male", "b1"],
+        ["surprise", "m2", "male", "b2"],
+        ["sadness", "m3", "male", "b3"],
+    ]
+    assert speaker_identities(manifest)[0] == "emovo/f1"
+
+
+@pytest.mark.parametrize(("name", "site"), [("savee", "surrey"), ("emovo", "fub")])
+def test_a_corpus_without_a_download_names_its_makers_site(tmp_path, monkeypatch, name, site):
+    monkeypatch.setenv("AFFECT_DATA", str(tmp_path))
+    with pytest.raises(AffectError, match=site):
+        read_corpus(DataConfig(name))
