@@ -1,6 +1,6 @@
-# For a model that must carry over to other voices, rooms and languages: the shipped one's settings.
-# They were chosen by training on CREMA-D and validating on EmoDB, and the other way round.
+# For a model that must carry over to other voices, rooms and languages. These settings were chosen
+# by leaving each of CREMA-D, EmoDB and BanglaSER out in turn.
 include: [whisper]
-features: {skip_silence: true, equal_loudness: true, noise_floor: 20}
-augment: {copies: 2}
-model: {landmarks: 0, penalty: 200, invariance: 10}
+features: {skip_silence: true, equal_loudness: true, noise_floor: 30}
+augment: {copies: 3}
+model: {landmarks: 0, penalty: 50}

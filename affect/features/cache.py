@@ -26,7 +26,7 @@ from affect.storage import replacing, when_free, write_json
 from affect.storage.cache_folders import LOCK, SETTINGS, cache_root
 
 # Raise this when decoding or a feature set changes its output.
-_REVISION = 4
+_REVISION = 5
 _ENTRY = np.dtype([("key", "S32"), ("offset", "<i8"), ("length", "<i8"), ("checksum", "<u4")])
 
 # First row, rows, checksum.

@@ -8,8 +8,11 @@ import torch
 from numpy.typing import NDArray
 
 from affect.audio import Clip, Samples, mono_frame, resample
+from affect.audio.speech.finder import SpeechFinder
 
 Signal = NDArray[Any]
+# The lowest and highest value of a uniform draw.
+Range = tuple[float, float]
 
 _RATE = 16000
 _TELEPHONE_RATE = 8000
@@ -28,23 +31,24 @@ def over_the_telephone(samples: Samples, rate: int) -> Clip:
 
 
 def degrade(samples: Samples, rate: int, random: np.random.Generator) -> Clip:
-    """A random voice, room, microphone, noise, gain and channel, in that order."""
+    """A random cut, voice, room, microphone, noise, gain and channel, in that order."""
     clip = resample(samples, rate, _RATE)
-    peak = float(np.abs(clip).max())
+    peak, (cut, padding) = float(np.abs(clip).max()), _framing(clip, random)
     # Without cleaner copies too, a model takes a quiet room for a loud voice.
     if random.random() < 0.5:
         clip = _denoise(clip)
     # Played faster or slower, it is a smaller or larger speaker's.
-    clip = resample(clip, 200 * int(random.integers(70, 92)), _RATE)
-    clip = np.pad(
-        clip, random.integers(0, _RATE * 3 // 2 if random.random() < 0.6 else _RATE // 4, 2)
-    )
-    if random.random() < 0.3:
-        clip = _reverberate(clip, random)
+    clip = np.pad(resample(clip[cut], 200 * int(random.integers(70, 92)), _RATE), padding)
+    # Without distant copies of every class, a model takes a distant voice for a sad one.
+    distant = random.random() < 0.12
+    if distant:
+        clip = _reverberate(clip, random, rt60=(0.3, 0.9), direct_db=(-6, 5))
+    elif random.random() < 0.3:
+        clip = _reverberate(clip, random, rt60=(0.15, 0.7), direct_db=(0, 15))
     narrow = random.random() < 0.5
     clip = _equalise(clip, random, band_limited=narrow and random.random() < 0.5)
-    if random.random() < 0.5:
-        clip = _add_noise(clip, random)
+    if distant or random.random() < 0.5:
+        clip = _add_noise(clip, random, snr_db=(3, 20) if distant else (10, 40))
     gain = 10 ** (random.uniform(-24, 6) / 20)
     clip = (clip * min(peak * gain, 1) / (np.abs(clip).max() + 1e-12)).astype(np.float32)
     if narrow:
@@ -53,6 +57,26 @@ def degrade(samples: Samples, rate: int, random: np.random.Generator) -> Clip:
         name, codec_rate, (low, high) = _CODECS[random.integers(len(_CODECS))]
         return _through_codec(clip, codec_rate, name, int(random.integers(low, high + 1)))
     return clip, _RATE
+
+
+def _framing(clip: Samples, random: np.random.Generator) -> tuple[slice, tuple[int, int]]:
+    """The samples to keep, and the silence to add on each side.
+
+    Most copies are cut to their speech, as a timeline's segments are, and some to a word or two.
+    """
+    draw = random.random()
+    found = list(SpeechFinder.over([(clip[:, None], _RATE)])[1]) if draw < 0.8 else []
+    if not found:
+        before, after = random.integers(
+            0, _RATE * 3 // 2 if random.random() < 0.6 else _RATE // 4, 2
+        )
+        return slice(None), (before, after)
+    start, end = found[0].start, found[-1].end
+    if draw < 0.1:
+        seconds = min(random.uniform(0.35, 1), found[0].end - start)
+        start += random.random() * (found[0].end - start - seconds)
+        end = start + seconds
+    return slice(round(start * _RATE), round(end * _RATE)), (0, 0)
 
 
 def _denoise(clip: Samples) -> Samples:
@@ -68,11 +92,13 @@ def _denoise(clip: Samples) -> Samples:
     return torch.istft(spectrum * gains, 512, 128, window=window, length=len(clip)).numpy()
 
 
-def _reverberate(clip: Signal, random: np.random.Generator) -> Signal:
-    """Reverberation: the impulse response is decaying noise, with an RT60 of 0.15 to 0.7 s."""
-    length = int(_RATE * random.uniform(0.15, 0.7))
+def _reverberate(
+    clip: Signal, random: np.random.Generator, rt60: Range, direct_db: Range
+) -> Signal:
+    """The impulse response is decaying noise. `direct_db` is the direct-to-reverberant ratio."""
+    length = int(_RATE * random.uniform(*rt60))
     response = random.standard_normal(length) * np.logspace(0, -3, length)
-    response *= 10 ** (-random.uniform(0, 15) / 20) / np.linalg.norm(response)
+    response *= 10 ** (-random.uniform(*direct_db) / 20) / np.linalg.norm(response)
     response[0] = 1
     size = _fft_size(len(clip) + length)
     return np.fft.irfft(np.fft.rfft(clip, size) * np.fft.rfft(response, size))[: len(clip)]
@@ -91,13 +117,13 @@ def _equalise(clip: Signal, random: np.random.Generator, band_limited: bool) -> 
     return np.fft.irfft(np.fft.rfft(clip, size) * gains)[: len(clip)]
 
 
-def _add_noise(clip: Signal, random: np.random.Generator) -> Signal:
-    """From white to brown, 10 to 40 dB below the clip."""
+def _add_noise(clip: Signal, random: np.random.Generator, snr_db: Range) -> Signal:
+    """From white to brown."""
     size = _fft_size(len(clip))
     slope = np.fft.rfftfreq(size, 1 / _RATE).clip(min=50) ** -random.uniform(0, 1)
     noise = np.fft.irfft(np.fft.rfft(random.standard_normal(size)) * slope)[: len(clip)]
     return clip + noise * (
-        10 ** (-random.uniform(10, 40) / 20) * clip.std() / (noise.std() + 1e-12)
+        10 ** (-random.uniform(*snr_db) / 20) * clip.std() / (noise.std() + 1e-12)
     )
 
 
