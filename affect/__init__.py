@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         SpeechDataModule,
     )
     from affect.training.lightning.module import EmotionModule
+    from affect.workflows.adapt import Adaptation
 
 # Each is imported at its first use, so that `import affect` loads neither torch nor Lightning.
 _CLASSES = {
@@ -42,6 +43,7 @@ __all__ = [
     "Network",
     "NetworkConfig",
     "SpeechDataModule",
+    "adapt",
     "evaluate",
     "export",
     "load",
@@ -59,7 +61,10 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def load(
-    model: Location | None = None, precision: str | None = None, device: str = "auto"
+    model: Location | None = None,
+    precision: str | None = None,
+    device: str = "auto",
+    priors: str | None = None,
 ) -> Predictor:
     """Open a saved model, to predict with.
 
@@ -67,6 +72,8 @@ def load(
         model: a run or model folder. The default is the shipped model.
         precision: of a pretrained encoder: "auto", "32", "16" or "bf16".
         device: of a pretrained encoder: "auto", "cpu" or "cuda".
+        priors: how common each class is, in place of the model's own: "equal", or shares such as
+            "neutral=0.8,anger=0.1". The classes that are not named split the rest.
 
     Example:
         print(affect.load("runs/calls").predict("call.wav").prediction)
@@ -74,7 +81,7 @@ def load(
     from affect.inference.predictor import Predictor
     from affect.models.folder import load_model, locate_model
 
-    return Predictor(load_model(locate_model(model), precision, device))
+    return Predictor(load_model(locate_model(model), precision, device, priors))
 
 
 def train(
@@ -113,6 +120,8 @@ def evaluate(
     overrides: Iterable[str] = (),
     telephone: bool = False,
     device: str = "auto",
+    priors: str | None = None,
+    conversations: Location | Sequence[Location] = (),
 ) -> RunFolder:
     """Score a saved model on other labelled data, as `affect evaluate` does.
 
@@ -121,25 +130,55 @@ def evaluate(
         data, out: as for `train`.
         overrides: "data.key=value" settings.
         telephone: whether the audio first goes through 8 kHz mu-law.
-        device: as for `load`.
+        device, priors: as for `load`.
+        conversations: ordinary, unlabelled recordings or their folders, to count false alarms on.
 
     Example:
         print(affect.evaluate("runs/calls", "emodb").uar)
     """
     from affect.data.loading import data_settings
     from affect.models.folder import locate_model
-    from affect.workflows import evaluate as evaluation
+    from affect.workflows.evaluate import Evaluation, evaluate
 
     settings, _ = data_settings(_paths(data), overrides, ["data"])
-    return evaluation.evaluate(locate_model(model), settings, _folder(out), telephone, device)
+    asked = Evaluation(locate_model(model), settings, telephone, priors, _paths(conversations))
+    return evaluate(asked, _folder(out), device)
 
 
-def export(model: Location | None, file: Location) -> None:
+def adapt(
+    model: Location | None,
+    audio: Location | Sequence[Location],
+    out: Location,
+    neutral: str = "neutral",
+    device: str = "auto",
+    force: bool = False,
+) -> Adaptation:
+    """Centre a saved model on your own line, as `affect adapt` does. It needs no labels.
+
+    Args:
+        model: a run or model folder, or None for the shipped model.
+        audio: ordinary recordings or their folders: three or more, with a minute of speech in all.
+        out: a new folder for the adapted model.
+        neutral: the model's neutral class.
+        device: as for `load`.
+        force: go on even if most of the speech sounds angry.
+
+    Example:
+        model = affect.load(affect.adapt(None, "ordinary-calls", "models/our-line").folder)
+    """
+    from affect.models.folder import locate_model
+    from affect.workflows.adapt import adapt
+
+    return adapt(locate_model(model), _paths(audio), Path(out).expanduser(), neutral, device, force)
+
+
+def export(model: Location | None, file: Location, priors: str | None = None) -> None:
     """Write a saved model as ONNX, from waveform to probabilities.
 
     Args:
         model: a run or model folder, or None for the shipped model.
         file: a name that ends in .onnx.
+        priors: as for `load`.
 
     Example:
         affect.export("runs/calls", "emotion.onnx")
@@ -147,7 +186,7 @@ def export(model: Location | None, file: Location) -> None:
     from affect.models.export import write_onnx
     from affect.models.folder import load_model, locate_model
 
-    write_onnx(load_model(locate_model(model), "32", "cpu"), Path(file).expanduser())
+    write_onnx(load_model(locate_model(model), "32", "cpu", priors), Path(file).expanduser())
 
 
 def register(schema: Schema) -> Schema:

@@ -128,6 +128,22 @@ def sentences(program, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def calls(sentences, tmp_path_factory):
+    """A folder of three two-party calls, with over a minute of speech in all."""
+    import soundfile  # not needed where only the GPU tests run
+
+    folder, random = tmp_path_factory.mktemp("calls"), np.random.default_rng(0)
+    for number in range(3):
+        turns = []
+        for turn in range(11):
+            speed = 100 * int(random.integers(140, 180))
+            spoken = np.pad(resample(sentences[turn % 4], speed, 8000), 2000)
+            turns.append(np.outer(spoken, np.eye(2)[turn % 2]) * random.uniform(0.3, 1))
+        soundfile.write(folder / f"{number}.wav", np.concatenate(turns), 8000)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def model(iemocap, tmp_path_factory):
     """A small LSTM's model folder."""
     overrides = ["split.folds=2", "trainer.max_epochs=2"]

@@ -37,6 +37,20 @@ def add_commands(commands: Commands) -> None:
     evaluate.add_argument("--data", metavar="PATH", required=True, action="append", help=DATA)
     evaluate.add_argument("--out", metavar="DIR", help="default: a folder under runs/")
     evaluate.add_argument("--telephone", action="store_true", help="score it as 8 kHz mu-law")
+    evaluate.add_argument(
+        "--conversations",
+        metavar="PATH",
+        action="append",
+        default=[],
+        help="an ordinary, unlabelled recording or a folder of them, to count false alarms on",
+    )
+
+    adapt = add_command(commands, _adapt, "centre a saved model on your own line, with no labels")
+    adapt.add_argument("items", nargs="+", metavar="AUDIO", help="ordinary recordings, or folders")
+    adapt.add_argument("--model", metavar="DIR", help=f"{MODEL}, which is the default")
+    adapt.add_argument("--out", metavar="DIR", required=True, help="a new folder for the model")
+    adapt.add_argument("--neutral", metavar="CLASS", default="neutral", help="the ordinary class")
+    adapt.add_argument("--force", action="store_true", help="even if most speech sounds angry")
 
     embed = add_command(commands, _embed, "save a vector for each recording")
     embed.add_argument("items", nargs="+", metavar="AUDIO", help="files, folders, or one table")
@@ -44,7 +58,7 @@ def add_commands(commands: Commands) -> None:
     embed.add_argument("--out", metavar="FILE.npz", required=True)
 
     text = "of a pretrained encoder; auto takes a GPU if one works"
-    for command in (predict, evaluate, embed):
+    for command in (predict, evaluate, adapt, embed):
         command.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto", help=text)
 
     export = add_command(
@@ -52,6 +66,10 @@ def add_commands(commands: Commands) -> None:
     )
     export.add_argument("model", help=MODEL)
     export.add_argument("file", metavar="FILE.onnx")
+
+    text = "how common each class is: equal, or shares such as neutral=0.8,anger=0.1"
+    for command in (predict, evaluate, export):
+        command.add_argument("--priors", metavar="SHARES", help=text)
 
 
 def _predict(arguments: argparse.Namespace) -> int:
@@ -62,7 +80,9 @@ def _predict(arguments: argparse.Namespace) -> int:
     outputs = {kind: Path(path).expanduser() for kind, path in named.items() if path}
     files, timeline = expand_folders(arguments.items), arguments.timeline or bool(outputs)
     check_request(files, timeline, outputs, arguments.force)
-    predictor = affect.load(arguments.model, arguments.precision, device=arguments.device)
+    predictor = affect.load(
+        arguments.model, arguments.precision, arguments.device, arguments.priors
+    )
     for speaker in arguments.speaker:
         party = None if Path(speaker).exists() else re.fullmatch(r"(\d+)=(.+)", speaker)
         folder, channel = (party[2], int(party[1])) if party else (speaker, None)
@@ -76,7 +96,13 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     from affect.report.summary import describe_result
 
     given = (arguments.model, arguments.data, arguments.out, arguments.items, arguments.telephone)
-    print(describe_result(affect.evaluate(*given, device=arguments.device)))
+    result = affect.evaluate(*given, arguments.device, arguments.priors, arguments.conversations)
+    print(describe_result(result))
+
+
+def _adapt(arguments: argparse.Namespace) -> None:
+    given = (arguments.model, arguments.items, arguments.out, arguments.neutral, arguments.device)
+    print(affect.adapt(*given, arguments.force))
 
 
 def _embed(arguments: argparse.Namespace) -> None:
@@ -89,5 +115,5 @@ def _embed(arguments: argparse.Namespace) -> None:
 
 
 def _export(arguments: argparse.Namespace) -> None:
-    affect.export(arguments.model, arguments.file)
+    affect.export(arguments.model, arguments.file, arguments.priors)
     print(f"Saved {arguments.file}")

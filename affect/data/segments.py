@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from affect.data.manifest import Manifest
 from affect.data.windows import Indices
@@ -21,13 +21,17 @@ class SegmentTable:
     # For each segment: its utterance's row, and its share of that utterance's prediction.
     utterance: Indices
     share: Values
+    seconds: NDArray[np.float64]
 
     @classmethod
-    def of(cls, manifest: Manifest, spans: Mapping[int, NDArray[np.float64]]) -> "SegmentTable":
+    def of(
+        cls, manifest: Manifest, seconds: ArrayLike, spans: Mapping[int, NDArray[np.float64]]
+    ) -> "SegmentTable":
         """`spans` has, for each row that is cut, a (channel, start, end) within it per segment."""
         counts = np.ones(len(manifest), np.int64)
         counts[list(spans)] = [len(own) for own in spans.values()]
-        utterance, length = np.arange(len(manifest)).repeat(counts), np.ones(counts.sum())
+        utterance = np.arange(len(manifest)).repeat(counts)
+        length = np.asarray(seconds, float)[utterance]
         if spans:
             table = manifest.table.iloc[utterance].reset_index(drop=True)
             cut = np.isin(utterance, list(spans))
@@ -37,7 +41,7 @@ class SegmentTable:
             length[cut] = within[:, 2] - within[:, 1]
             manifest = replace(manifest, table=table)
         share = length / np.bincount(utterance, length)[utterance]
-        return cls(manifest, utterance, share.astype(np.float32))
+        return cls(manifest, utterance, share.astype(np.float32), length)
 
     def rows(self, utterances: Indices) -> Indices:
         """The segments of these utterances, in their order."""

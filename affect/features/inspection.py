@@ -128,7 +128,8 @@ class Inspection(Checks):
     ) -> tuple[SegmentTable, CachedClips]:
         """The segments that a model takes, and their frames from `Recordings.features`."""
         self.recordings.raise_problems()
-        segments = SegmentTable.of(self.manifest, self._speech_spans() if speech_only else {})
+        spans = self._speech_spans() if speech_only else {}
+        segments = SegmentTable.of(self.manifest, self.facts["seconds"], spans)
         recordings = self.recordings.cut_as(segments.manifest)
         return segments, recordings.features(features, copies, **options)
 

@@ -16,7 +16,6 @@ from affect.data.tables.table import read_table
 from affect.errors import listing
 from affect.features.base import Extractor, Frames
 from affect.features.inspection import Inspection
-from affect.inference.utterances import predict_utterances
 from affect.models.classifier import Classifier
 
 log = logging.getLogger(__name__)
@@ -65,5 +64,6 @@ def embed_clips(classifier: Classifier, extractor: Extractor, manifest: Manifest
     inspection = Inspection(manifest)
     if silent := [f"{manifest.segments[row]}" for row in inspection.facts.index[inspection.silent]]:
         log.warning("%d clip(s) are silent, and embedded as such:%s", len(silent), listing(silent))
-    frames = inspection.frames(spec.features, spec.speech_only, extractor=extractor)
-    return predict_utterances(classifier.embeddings, *frames, np.arange(len(manifest)))
+    segments, clips = inspection.frames(spec.features, spec.speech_only, extractor=extractor)
+    by_segment = classifier.embeddings(clips.frames, clips.offsets, clips.lengths)
+    return segments.average(by_segment, np.arange(len(manifest)))

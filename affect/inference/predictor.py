@@ -4,8 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from dataclasses import replace
-from functools import partial
 from itertools import islice, tee
 from typing import Any
 
@@ -25,6 +23,7 @@ from affect.inference.prediction import Prediction
 from affect.inference.speakers import Speakers
 from affect.inference.timeline.rows import Timeline
 from affect.inference.timeline.stream import Stream
+from affect.models.calibration import Posterior, Turn
 from affect.models.classifier import Classifier
 
 File = str | os.PathLike[str]
@@ -39,10 +38,16 @@ class Predictor:
     def __init__(self, classifier: Classifier) -> None:
         self._classifier, self._spec = classifier, classifier.spec
         self._extractor, self._speakers = self._spec.features.build(), Speakers({})
+        self._calibration = self._spec.calibrated
 
     @property
     def classes(self) -> tuple[str, ...]:
         return self._spec.classes
+
+    @property
+    def priors(self) -> dict[str, float]:
+        """How common it expects each class to be."""
+        return dict(zip(self.classes, self._calibration.priors.tolist(), strict=True))
 
     def predict(self, audio: AudioLike, sample_rate: int | None = None) -> Prediction:
         """The emotion in one recording.
@@ -91,7 +96,8 @@ class Predictor:
         finder, found = SpeechFinder.over(opened.blocks())
         found = self._speakers.known_parties(found, opened.name, set())
         tasks = iter(lambda: list(islice(found, _SEGMENTS_PER_TASK)), [])
-        rows = list(map_on_all_cores(partial(self._rows, opened.file), tasks))
+        heard = list(map_on_all_cores(self._hear, tasks))
+        rows = self._rows(opened.file, heard, Posterior(self._calibration))
         return Timeline(opened.file, finder.seconds, self.classes, rows)
 
     def stream(self, sample_rate: int, channels: int = 1) -> Stream:
@@ -105,12 +111,11 @@ class Predictor:
             rows = stream.feed(chunk) + stream.close()
         """
         self._require_speaker()
-        parties: set[int | None] = set()
+        parties, posterior = set[int | None](), Posterior(self._calibration)
 
         def label(found: list[AudioSegment]) -> list[Prediction]:
-            return self._rows(
-                None, list(self._speakers.known_parties(found, "the stream", parties))
-            )
+            known = list(self._speakers.known_parties(found, "the stream", parties))
+            return self._rows(None, self._hear(known), posterior)
 
         return Stream(label, sample_rate, channels)
 
@@ -208,43 +213,51 @@ class Predictor:
     def _predict_some(self, recordings: Sequence[Audio]) -> list[Prediction | AffectError]:
         """A recording's probabilities are the mean of its segments', weighted by their length."""
         errors: dict[int, AffectError] = {}
-        lengths: list[int] = []
+        turns: list[Turn] = []
         own = defaultdict(list)  # a recording's number -> those of its segments
 
         def segments() -> Iterator[AudioSegment]:
             for number, audio in enumerate(recordings):
                 try:
                     for segment in self._segments(audio):
-                        own[number].append(len(lengths))
-                        lengths.append(len(segment.clip[0]))
+                        own[number].append(len(turns))
+                        end = segment.start + len(segment.clip[0]) / segment.clip[1]
+                        turns.append(Turn((number, segment.channel), segment.start, end))
                         yield segment
                 except AffectError as error:
                     errors[number] = error
 
-        found, rows = segments(), list[list[float]]()
+        found, raw = segments(), list[Frames]()
         while some := self._probabilities(islice(found, _SEGMENTS_AT_ONCE)):
-            rows += some
-        means = {
-            number: np.average([rows[n] for n in each], 0, [lengths[n] for n in each]).tolist()
-            for number, each in own.items()
-        }
+            raw += some
+        rows = Posterior(self._calibration)(raw, turns)
+        seconds = np.array([turn.end - turn.start for turn in turns])
+        means = {n: np.average(rows[each], 0, seconds[each]).tolist() for n, each in own.items()}
         return [
             errors.get(number)
             or Prediction.of(Segment(audio.file), self.classes, means.get(number))
             for number, audio in enumerate(recordings)
         ]
 
-    def _rows(self, file: str | None, found: Sequence[AudioSegment]) -> list[Prediction]:
+    def _hear(self, found: Sequence[AudioSegment]) -> list[tuple[Turn, Frames]]:
+        """Each segment, without its samples, and the network's probabilities for it."""
+        turns = (Turn(segment.channel, segment.start, segment.end) for segment in found)
+        return list(zip(turns, self._probabilities(found), strict=True))
+
+    def _rows(
+        self, file: str | None, heard: list[tuple[Turn, Frames]], posterior: Posterior
+    ) -> list[Prediction]:
+        turns = [turn for turn, _ in heard]
+        rows = posterior([raw for _, raw in heard], turns).tolist()
         return [
-            Prediction.of(replace(segment, file=file), self.classes, row)
-            for segment, row in zip(found, self._probabilities(found), strict=True)
+            Prediction.of(Segment(file, *turn), self.classes, row)
+            for turn, row in zip(turns, rows, strict=True)
         ]
 
-    def _probabilities(self, segments: Iterable[AudioSegment]) -> list[list[float]]:
+    def _probabilities(self, segments: Iterable[AudioSegment]) -> list[Frames]:
+        """The network's own."""
         frames, offsets, lengths = self._frames(segments)
-        return (
-            self._classifier.probabilities(frames, offsets, lengths).tolist() if len(frames) else []
-        )
+        return list(self._classifier.probabilities(frames, offsets, lengths)) if len(frames) else []
 
     def _frames(self, segments: Iterable[AudioSegment]) -> tuple[Frames, Any, Any]:
         """In one flat array, with each segment's offset and length there."""

@@ -1,6 +1,5 @@
 """A model's answers for a data set's utterances, from their cached frames."""
 
-from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -11,19 +10,35 @@ from affect.data.windows import Indices
 from affect.features.base import Frames
 from affect.features.cache import CachedClips
 from affect.features.inspection import Inspection
+from affect.models.calibration import Posterior, Turn
+from affect.models.classifier import Classifier
 from affect.scoring.targets import Target
 
-# A classifier's `probabilities` or `embeddings`: frames, offsets, lengths -> a row per clip.
-Answer = Callable[[Frames, Indices, Indices], Frames]
+
+def predict_segments(
+    classifier: Classifier,
+    segments: SegmentTable,
+    clips: CachedClips,
+    rows: Indices,
+    among: Any = slice(None),
+) -> Frames:
+    """(rows of `segments`, classes or those `among` them). Each utterance is heard on its own."""
+    raw = classifier.probabilities(clips.frames, clips.offsets[rows], clips.lengths[rows], among)
+    where = segments.manifest.table[["channel", "start"]].iloc[rows].fillna(0).to_numpy(float)
+    each = zip(segments.utterance[rows], *where.T, segments.seconds[rows], strict=True)
+    turns = (Turn((row, channel), start, start + seconds) for row, channel, start, seconds in each)
+    return Posterior(classifier.spec.calibrated.among(among))(raw, turns)
 
 
 def predict_utterances(
-    answer: Answer, segments: SegmentTable, clips: CachedClips, utterances: Indices
+    classifier: Classifier,
+    segments: SegmentTable,
+    clips: CachedClips,
+    utterances: Indices,
+    among: Any = slice(None),
 ) -> Frames:
-    rows = segments.rows(utterances)
-    return segments.average(
-        answer(clips.frames, clips.offsets[rows], clips.lengths[rows]), utterances
-    )
+    by_segment = predict_segments(classifier, segments, clips, segments.rows(utterances), among)
+    return segments.average(by_segment, utterances)
 
 
 def utterance_table(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from affect.data.windows import Indices, WindowConfig, Windows, batch_by_length,
 from affect.features import FeatureSet
 from affect.features.base import Frames
 from affect.models import NetworkConfig
+from affect.models.calibration import Calibration, CalibrationConfig
 from affect.scoring.targets import Target
 
 # Some openSMILE columns lie thousands of deviations out, which would overflow fp16.
@@ -33,6 +34,16 @@ class ModelSpec:
     trained_on: str = ""
     # Whether a recording without speech is left unlabelled. Not so for a model of other sounds.
     needs_speech: bool = False
+    calibration: CalibrationConfig = field(default_factory=CalibrationConfig)
+    # Each class's share of the training loss. Where a folder has none, they count as equal.
+    training_priors: tuple[float, ...] = ()
+    # From `affect adapt`: what it adds to each class's log-probability, and what it heard.
+    offsets: tuple[float, ...] = ()
+    adapted_to: str = ""
+
+    @property
+    def calibrated(self) -> Calibration:
+        return Calibration.of(self.calibration, self.classes, self.training_priors, self.offsets)
 
     @property
     def target(self) -> Target:
@@ -68,7 +79,7 @@ class Classifier(nn.Module):
     def probabilities(
         self, frames: Frames, offsets: Indices, lengths: Indices, among: Any = slice(None)
     ) -> Frames:
-        """(clips, classes or those `among` them) for clips in one flat array. Always in fp32."""
+        """The network's (clips, classes or those `among` them), for a flat array. In fp32."""
         outputs, clip = self._by_window(self.network, frames, offsets, lengths)
         return average_windows(self.spec.target.activate(outputs[:, among]), clip)
 

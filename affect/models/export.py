@@ -12,6 +12,7 @@ from torch.export._patches import register_lstm_while_loop_decomposition
 from affect.config import require
 from affect.errors import AffectError
 from affect.models.classifier import Classifier
+from affect.scoring.scores import LEAST_PROBABILITY
 from affect.storage import replacing
 
 _PROTOBUF_BYTES = 2**31
@@ -21,6 +22,8 @@ class _WholeModel(nn.Module):
     def __init__(self, classifier: Classifier) -> None:
         super().__init__()
         self.classifier, self.extractor = classifier, classifier.spec.features.build()
+        self.shift = torch.from_numpy(classifier.spec.calibrated.shift).float()
+        self.log_priors = torch.from_numpy(classifier.spec.calibrated.priors).log().float()
 
     def forward(self, waveform: Tensor) -> Tensor:
         """(samples,) -> (classes,)"""
@@ -33,7 +36,15 @@ class _WholeModel(nn.Module):
         starts = (torch.arange(count) * windows.step).clamp_max(last_start)
         cut = frames[starts[:, None] + torch.arange(length)]
         outputs = self.classifier(cut, torch.full_like(starts, length))
-        return spec.target.activate(outputs).mean(dim=0)
+        return self._posterior(spec.target.activate(outputs).mean(dim=0), waveform)
+
+    def _posterior(self, probabilities: Tensor, waveform: Tensor) -> Tensor:
+        """The rule of `Posterior`, for a segment with none before it."""
+        spec = self.classifier.spec
+        evidence = probabilities.clamp_min(LEAST_PROBABILITY).log() + self.shift
+        if sure := spec.calibration.sure_seconds * spec.features.rate:
+            evidence = evidence * (torch.ones_like(waveform).sum() / sure).clamp_max(1)
+        return (evidence + self.log_priors).softmax(dim=0)
 
 
 def write_onnx(classifier: Classifier, file: Path) -> None:

@@ -1,7 +1,8 @@
 """A saved model: a JSON description and safetensors weights. Loading one runs no code from it."""
 
+import math
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -12,7 +13,9 @@ from affect.data.windows import WindowConfig
 from affect.errors import AffectError
 from affect.features import FEATURE_SETS
 from affect.models import NETWORKS
+from affect.models.calibration import CalibrationConfig
 from affect.models.classifier import Classifier, ModelSpec
+from affect.scoring.priors import parse_priors
 from affect.storage import read_json, write_json
 from affect.storage.checksums import check_files, file_sums
 
@@ -42,10 +45,13 @@ def model_inside(folder: Path) -> Path:
     return folder / "model" if (folder / "model" / SPEC).is_file() else folder
 
 
-def load_model(folder: Path, precision: str | None = None, device: str = "auto") -> Classifier:
+def load_model(
+    folder: Path, precision: str | None = None, device: str = "auto", priors: str | None = None
+) -> Classifier:
     """`folder` is a model folder, or a run folder that holds one.
 
     `precision` and `device` are its encoder's. Where it was trained does not decide the device.
+    `priors` take the place of its own.
     """
     require(device in ("auto", "cpu", "cuda"), f"the device is auto, cpu or cuda, not '{device}'")
     folder = model_inside(folder)
@@ -66,6 +72,15 @@ def load_model(folder: Path, precision: str | None = None, device: str = "auto")
             network=NETWORKS.parse(described["network"], "network"),
             trained_on=str(described.get("trained_on", "")),
             needs_speech=bool(described.get("needs_speech")),
+            calibration=typed(CalibrationConfig, described.get("calibration", {}), "calibration"),
+            training_priors=tuple(map(float, described.get("training_priors", ()))),
+            offsets=tuple(map(float, described.get("offsets", ()))),
+            adapted_to=str(described.get("adapted_to", "")),
+        )
+        shift = spec.calibrated.shift
+        require(
+            shift.shape == (len(spec.classes),) and all(map(math.isfinite, shift)),
+            "its training_priors and offsets need a number for each class",
         )
         classifier = Classifier(spec)
         check_files(folder, described.get("files", {}))
@@ -83,4 +98,8 @@ def load_model(folder: Path, precision: str | None = None, device: str = "auto")
         raise AffectError(f"cannot load the model in {folder}: {error}") from None
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise AffectError(f"the model in {folder} is damaged: {error!r}") from None
+    if priors is not None:
+        require(isinstance(priors, str), "priors are text, such as 'equal' or 'neutral=0.8'")
+        parse_priors(priors, spec.classes)
+        classifier.spec = replace(spec, calibration=replace(spec.calibration, priors=priors))
     return classifier.eval()

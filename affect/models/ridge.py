@@ -1,6 +1,7 @@
 """Kernel ridge regression on a clip's mean frame. Its weights have a closed-form solution."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +23,8 @@ class RidgeConfig(NetworkConfig):
     penalty: float | None = None
     # The weight of the invariance penalty: outputs for a clip's augmented copies should agree.
     invariance: float = 0.0
+    # What is left out in turn, to choose the penalty and the temperature on.
+    held_out: Literal["speakers", "corpora"] = "speakers"
 
     def __post_init__(self) -> None:
         require(0 <= self.landmarks <= MOST_LANDMARKS, f"model.landmarks is 0 to {MOST_LANDMARKS}")

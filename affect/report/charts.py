@@ -33,11 +33,13 @@ class Chart:
         return " ".join(f"{self.x(x)},{self.y(y)}" for x, y in line.points)
 
 
-def line_chart(title: str, x_label: str, legend: dict[str, str], lines: Sequence[Line]) -> Chart:
-    """Both axes start at zero. `legend` maps a line style to its name."""
+def line_chart(
+    title: str, x_label: str, legend: dict[str, str], lines: Sequence[Line], top: float = 0.01
+) -> Chart:
+    """Both axes start at zero, and y reaches `top` at least. `legend` names the line styles."""
     xs, ys = zip(*(point for line in lines for point in line.points), strict=True)
     used = {style: name for style, name in legend.items() if any(x.style == style for x in lines)}
-    return Chart(title, x_label, used, lines, _ticks(max(*xs, 4)), _ticks(max(*ys, 0.01)))
+    return Chart(title, x_label, used, lines, _ticks(max(*xs, 4)), _ticks(max(*ys, top)))
 
 
 def _ticks(top: float) -> list[float]:

@@ -10,10 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from affect.audio.segment import Segment
+from affect.report import false_alarms
 from affect.report.attention import attention_pictures
 from affect.report.charts import Chart, Line, line_chart
 from affect.runs.folder import RunFolder
 from affect.runs.metrics import FoldMetrics
+from affect.scoring.false_alarms import share_of
 from affect.scoring.intervals import Estimate, Outcomes
 from affect.storage import write_text
 from affect.text.columns import percent
@@ -40,6 +42,7 @@ def write_report(result: RunFolder) -> None:
     slices = {name: slice_groups(table[name], outcomes) for name in result.metrics["slices"]}
     speakers = groups(table["speaker"], outcomes) if result.metrics["speakers"] else []
     development = result.utterances("development")
+    conversations = result.metrics.get("conversations")
     error, reliability = calibration(confidence, outcomes.hits)
     page = page_template("affect.report", percent=percent).render(
         metrics=result.metrics,
@@ -48,6 +51,9 @@ def write_report(result: RunFolder) -> None:
         development=Outcomes.of(development).uar() if len(development) else None,
         recalls={c: outcomes[outcomes.labels == c].wa() for c in set(outcomes.labels)},
         weakest=weakest_classes(result),
+        conversations=conversations,
+        false_alarms=false_alarms,
+        share_of=share_of,
         folds=groups(table["fold"], outcomes, [fold["fold"] for fold in result.metrics["folds"]]),
         speakers=sorted(speakers, key=lambda group: group.uar.value),
         slices={name: found for name, found in slices.items() if len(found) > 1},

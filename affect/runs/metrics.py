@@ -2,6 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
+from affect.scoring.false_alarms import Conversations
 from affect.scoring.scores import Scores
 
 
@@ -45,6 +46,8 @@ class About(TypedDict):
     # For a fusion or an evaluation: the command that repeats it, and a fusion's members.
     command: NotRequired[list[str]]
     fused: NotRequired[list[str]]
+    # For an evaluation that was given ordinary conversations.
+    conversations: NotRequired[Conversations]
 
 
 class RunMetrics(Scores, About):

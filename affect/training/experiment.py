@@ -16,6 +16,7 @@ from affect.errors import AffectError, suggestion
 from affect.features import FEATURE_SETS, FeatureSet
 from affect.features.devices import check_precision
 from affect.models import NETWORKS, NetworkConfig
+from affect.models.calibration import CalibrationConfig
 from affect.scoring.targets import Target, Votes
 from affect.training.augment import AugmentConfig
 
@@ -83,6 +84,7 @@ class Experiment(_Top):
     balance: BalanceConfig
     augment: AugmentConfig
     loss: LossConfig
+    calibration: CalibrationConfig
     trainer: TrainerConfig
 
     def with_data(self, *paths: str | Path) -> "Experiment":
@@ -112,6 +114,7 @@ _SECTIONS: dict[str, type] = {
     "balance": BalanceConfig,
     "augment": AugmentConfig,
     "loss": LossConfig,
+    "calibration": CalibrationConfig,
     "trainer": TrainerConfig,
 }
 

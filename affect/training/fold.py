@@ -58,7 +58,9 @@ class FoldData:
     def new_classifier(self, network: NetworkConfig) -> Classifier:
         """Untrained, but with the normalisation of this fold's training part."""
         features, classes = self.experiment.features, self.manifest.classes
-        classifier = Classifier(ModelSpec(classes, features, self.experiment.windows, network))
+        spec = ModelSpec(classes, features, self.experiment.windows, network)
+        calibration, priors = self.experiment.calibration, self._training_priors()
+        classifier = Classifier(replace(spec, calibration=calibration, training_priors=priors))
         rows = self.with_copies(self.train)
         if features.normalisation == "neutral":
             rows = rows[self.labels[rows] == neutral_class(self.experiment.data, self.manifest)]
@@ -81,6 +83,13 @@ class FoldData:
     def cut(self, rows: Indices) -> Windows:
         offsets, lengths = self.clips.offsets[rows], self.clips.lengths[rows]
         return cut_windows(offsets, lengths, self.experiment.windows)
+
+    def _training_priors(self) -> tuple[float, ...]:
+        """Each class's share of the loss's weight."""
+        rows = self.train_rows[self.train_windows.clip]
+        by_segment = np.bincount(rows % len(self.manifest), self._weights[rows], len(self.manifest))
+        totals = by_segment[self.train] @ self.plan.target.encode(self.manifest)[self.train]
+        return tuple((totals / totals.sum()).round(6).tolist())
 
     @cached_property
     def _weights(self) -> NDArray[np.float64]:

@@ -3,12 +3,15 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from affect.config import require
 from affect.data.loading import DataConfig, located, read_corpus
 from affect.data.manifest import Manifest
 from affect.data.segments import SegmentTable
 from affect.data.splits import Split, SplitConfig, make_split
 from affect.features.cache import CachedClips
 from affect.features.inspection import Inspection
+from affect.models.ridge import RidgeConfig
+from affect.scoring.priors import EQUAL, describe_priors, parse_priors
 from affect.scoring.targets import Target
 from affect.training.experiment import Experiment
 from affect.training.statistics import neutral_class
@@ -49,8 +52,12 @@ class Planner:
         split = checked or make_split(manifest, experiment.split, data.compare_rules)
         if experiment.features.normalisation == "neutral":
             neutral_class(data, manifest)
+        if isinstance(experiment.model, RidgeConfig) and experiment.model.held_out == "corpora":
+            several = manifest.layout == "combined"
+            require(several, "model.held_out=corpora needs two data sets: give --data for each")
         experiment.loss.target(manifest.classes).encode(manifest)
-        protocol = [split.protocol, *experiment.features.caveats(manifest)]
+        caveats = experiment.features.caveats(manifest)
+        protocol = [split.protocol, *caveats, _priors_clause(experiment, manifest.classes)]
         experiment = experiment.pinned()
 
         if not inspection:
@@ -65,3 +72,10 @@ class Planner:
             self._frames[data, *wanted] = inspection.frames(*wanted)
         split = replace(split, protocol=", ".join(protocol))
         return Plan(experiment, inspection, split, *self._frames[data, *wanted])
+
+
+def _priors_clause(experiment: Experiment, classes: tuple[str, ...]) -> str:
+    balanced = experiment.balance.loss_weights and not experiment.data.compare_rules
+    if not (experiment.calibration.priors or balanced):
+        return "with the priors of the training loss"
+    return describe_priors(parse_priors(experiment.calibration.priors or EQUAL, classes), classes)

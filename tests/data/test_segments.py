@@ -20,7 +20,7 @@ def test_an_utterance_is_the_mean_of_its_own_segments_weighted_by_length(lengths
         for number, own in enumerate(lengths)
         if own
     }
-    segments = SegmentTable.of(manifest, spans)
+    segments = SegmentTable.of(manifest, np.ones(len(manifest)), spans)
     files = segments.manifest.column("file")
     # In any order, and perhaps more than once.
     chosen = data.draw(st.lists(st.sampled_from(numbers), min_size=1))

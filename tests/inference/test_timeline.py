@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -67,6 +68,31 @@ def test_each_turn_is_a_row_with_the_answer_for_its_audio(predictor, file, call,
         )
     spoken = sum(row.end - row.start for row in timeline.rows if row.channel == 1)
     assert sum(timeline.summary()[1].values()) == pytest.approx(spoken)
+
+
+def test_with_context_a_file_a_stream_and_a_score_still_agree(
+    model, file, call, write_table, tmp_path
+):
+    spec = shutil.copytree(model, tmp_path / "model") / "model.json"
+    calibration = {"priors": "neutral=0.5", "sure_seconds": 3, "context_seconds": 2}
+    spec.write_text(json.dumps(json.loads(spec.read_text()) | {"calibration": calibration}))
+    attentive = affect.load(spec.parent)
+    timeline, stream = attentive.timeline(file), attentive.stream(RATE, 2)
+    fed = [row for chunk in np.array_split(call, 37) for row in stream.feed(chunk)]
+    assert_same_rows(fed + stream.close(), timeline.rows)
+    last = timeline.rows[-1]
+    alone = attentive.predict(call[round(last.start * RATE) : round(last.end * RATE), 1], RATE)
+    assert last.probabilities != pytest.approx(alone.probabilities, abs=1e-3)
+
+    mean = np.average(timeline.probabilities(), 0, timeline.lengths())
+    # Twice, as one recording must not be the next one's context.
+    for answer in attentive.predict_files([file, file]):
+        assert list(answer.probabilities.values()) == pytest.approx(mean, abs=1e-4)
+    rows = [
+        {"file": file, "end": 13 - n / 100, "label": c} for n, c in enumerate(attentive.classes)
+    ]
+    scored = affect.evaluate(spec.parent, write_table([row | {"start": 0} for row in rows]))
+    np.testing.assert_allclose(scored.probabilities(scored.predictions), [mean] * 4, atol=1e-3)
 
 
 def test_channels_that_are_the_same_are_one_party(predictor, call, tmp_path):

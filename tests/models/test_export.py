@@ -7,6 +7,7 @@ import pytest
 
 import affect
 from affect.audio import resample
+from affect.models.calibration import Posterior, Turn
 from affect.models.folder import load_model, locate_model
 
 QUICK = ["split.folds=2", "split.only=1", "trainer.max_epochs=2"]
@@ -26,7 +27,7 @@ print(json.dumps([session.get_modelmeta().custom_metadata_map, answers]))
     ("experiment", "overrides", "rate"),
     [
         ("compare/lstm1-attention2-balanced", [], 8000),
-        ("transformer", [], 16000),
+        ("transformer", ["calibration.priors=anger=0.7", "calibration.sure_seconds=2"], 16000),
         ("iemocap/raw-classification", [], 16000),
         ("whisper", ["features.encoder=openai/whisper-tiny"], 16000),
         (None, [], 16000),
@@ -55,7 +56,8 @@ def test_onnxruntime_alone_gives_the_fp32_probabilities(
     # `predict` would cut the long clip into its speech, while the file hears it whole.
     classifier = load_model(locate_model(model), "32", "cpu")
     frames = classifier.spec.features.build().extract(clips[2], rate)
-    expected += classifier.probabilities(frames, np.array([0]), np.array([len(frames)])).tolist()
+    raw = classifier.probabilities(frames, np.array([0]), np.array([len(frames)]))
+    expected += Posterior(classifier.spec.calibrated)(raw, [Turn(0, 0, 31)]).tolist()
     np.testing.assert_allclose(answers[:3], expected, atol=1e-3)
     assert np.isfinite(answers).all()
     assert b"site-packages" not in (tmp_path / "model.onnx").read_bytes()

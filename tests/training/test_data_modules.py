@@ -34,7 +34,8 @@ def data_module(tmp_path):
     )
     fold = Fold("1", np.arange(6), np.array([6]), np.array([7]))
 
-    inspection, segments = SimpleNamespace(manifest=manifest), SegmentTable.of(manifest, {})
+    inspection = SimpleNamespace(manifest=manifest)
+    segments = SegmentTable.of(manifest, np.ones(len(manifest)), {})
 
     def build(*overrides, name="compare/lstm1"):
         sizes = ["features=mel-8k", "features.bands=2", "windows.size=4", "windows.step=2"]

@@ -4,6 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from affect.errors import AffectError
 from affect.inference.prediction import Prediction
 
@@ -32,6 +35,15 @@ class Timeline:
         """The rows of each channel that has speech of its own."""
         channels = sorted({row.channel for row in self.rows if row.channel is not None})
         return {channel: [r for r in self.rows if r.channel == channel] for channel in channels}
+
+    def probabilities(self) -> NDArray[np.float64]:
+        """(rows, classes)"""
+        values = [list(row.probabilities.values()) for row in self.rows]
+        return np.array(values, float).reshape(-1, len(self.classes))
+
+    def lengths(self) -> NDArray[np.float64]:
+        """(rows,) in seconds."""
+        return np.array([row.end - row.start for row in self.rows], float)
 
     def summary(self) -> dict[int, dict[str, float]]:
         """For each party's channel, the seconds of speech under each label.

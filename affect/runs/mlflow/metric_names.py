@@ -29,6 +29,9 @@ def run_scores(result: RunFolder) -> dict[str, float]:
     for score in ("precision", "recall"):
         by_class = zip(part_keys("class", result.classes, score), metrics[score], strict=True)
         scores.update(compress(by_class, tested))
+    if conversations := metrics.get("conversations"):
+        scores["false_alarms"], finds = conversations["false_alarms"], conversations["finds"]
+        scores.update(zip(part_keys("class", list(finds), "finds"), finds.values(), strict=True))
     folds = metrics["folds"]
     for score in ("uar", "wa"):
         keys = part_keys("fold", [fold["fold"] for fold in folds], score)

@@ -2,7 +2,7 @@
 
 The sums are kept apart for inner folds of the training speakers. Leaving one's out gives the model
 that was not trained on them, so the penalty and the calibration are chosen on held-out speakers,
-and yet every speaker is trained on in the end.
+and yet every speaker is trained on in the end. Whole corpora can take the folds' place.
 """
 
 from collections.abc import Iterator
@@ -163,6 +163,8 @@ def _cholesky(matrix: Tensor, diagonal: float) -> Tensor:
 
 def _validation_parts(data: FoldData) -> tuple[list[Indices], Indices]:
     """The rows of each part, and each row's part. The last number is for the rest."""
+    if cast(RidgeConfig, data.experiment.model).held_out == "corpora":
+        return _corpus_parts(data)
     parts, number = [data.validation], np.ones(len(data.manifest), np.int64)
     if not len(data.validation):
         inner = inner_parts(data.manifest, data.train, _INNER_PARTS)
@@ -170,3 +172,12 @@ def _validation_parts(data: FoldData) -> tuple[list[Indices], Indices]:
         number[data.train] = inner.clip(max=count)
         parts = [data.with_copies(data.train[inner == part]) for part in range(count)]
     return parts, number
+
+
+def _corpus_parts(data: FoldData) -> tuple[list[Indices], Indices]:
+    """Each corpus as it was recorded. Its copies are left out with it, but not scored."""
+    names, number = np.unique(data.manifest.column("corpus")[data.train], return_inverse=True)
+    require(len(names) > 1, f"model.held_out=corpora, but fold {data.fold.name} trains on one")
+    of_row = np.full(len(data.manifest), len(names))
+    of_row[data.train] = number
+    return [data.train[number == part] for part in range(len(names))], of_row

@@ -96,7 +96,7 @@ class Job:
         # On one device however many trained, so each utterance is scored exactly once.
         classifier.to(hardware.accelerator)
         probabilities: dict[str, Any] = {
-            part: predict_utterances(classifier.probabilities, plan.segments, plan.clips, rows)
+            part: predict_utterances(classifier, plan.segments, plan.clips, rows)
             for part in ("validation", "test", "unlabelled")
             if len(rows := self._rows(part))
         }

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import norm
+
+from affect.inference.adaptation import line_offsets, speech_weights
+
+# Anger, neutral and sadness.
+EQUAL = np.ones(3) / 3
+
+
+def ordinary(count, seed=0):
+    """Evidence whose margins over neutral have the deviations 1 and 2."""
+    return np.random.default_rng(seed).normal([1, 0, -4], [1, 0, 2], (count, 3))
+
+
+def test_a_class_is_put_two_deviations_above_ordinary_speech():
+    evidence = ordinary(40_000)
+    offsets = line_offsets(evidence, np.ones(len(evidence)), EQUAL, 1)
+    assert offsets == pytest.approx([-3, 0, 0], abs=0.08)
+    assert (evidence + offsets > 0).mean(axis=0)[::2] == pytest.approx(norm.sf(2), abs=0.004)
+
+
+def test_the_priors_count_towards_the_threshold_and_a_rare_class_stays_rare():
+    evidence, priors = ordinary(40_000), np.array([0.001, 0.73, 0.73 / np.e])
+    offsets = line_offsets(evidence, np.ones(len(evidence)), priors, 1)
+    assert offsets == pytest.approx([-1.5, 0, 1], abs=0.08)
+
+
+@given(st.lists(st.floats(-9, 9), min_size=3, max_size=3))
+def test_a_lines_constant_is_taken_out(line):
+    evidence, weights = ordinary(50), np.linspace(1, 2, 50)
+    plain, shifted = (
+        one + line_offsets(one, weights, EQUAL, 1) for one in (evidence, evidence + line)
+    )
+    np.testing.assert_allclose(shifted - shifted[:, [1]], plain - plain[:, [1]], atol=1e-9)
+
+
+def test_one_long_angry_caller_stays_angry():
+    parties = [ordinary(20, seed) for seed in range(5)] + [ordinary(1000) + np.array([6, 0, 0])]
+    weights = speech_weights([np.full(len(party), 2.0) for party in parties])
+    assert weights[100:].sum() == pytest.approx(weights[:20].sum())
+    offsets = line_offsets(np.concatenate(parties), weights, EQUAL, 1)
+    assert np.mean((parties[-1] + offsets).argmax(axis=1) == 0) > 0.99
