@@ -19,6 +19,8 @@ class Segment:
     # In seconds. By default it is the whole recording.
     start: float = 0.0
     end: float = math.inf
+    # Who speaks, in a timeline: a number from 0, or the name that the user gave.
+    party: int | str | None = None
 
     @staticmethod
     def of_row(row: Mapping[Any, Any]) -> "Segment":

@@ -6,7 +6,7 @@ from typing import Any
 from affect.audio.segment import Segment
 from affect.scoring.targets import Target
 
-SPAN_COLUMNS = ("channel", "start", "end")
+SPAN_COLUMNS = ("channel", "party", "start", "end")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +16,8 @@ class Prediction(Segment):
     Attributes:
         file: the path, if the audio had one.
         channel, start, end: a timeline row's channel from 0, and its span in seconds.
-        prediction: the likeliest class. None for a recording that holds no speech.
+        party: who speaks in that row: a number from 0, or a name that you gave.
+        prediction: the likeliest class. None without speech, or for a party left unlabelled.
         probabilities: by class. Each is None where `prediction` is.
     """
 
@@ -29,7 +30,7 @@ class Prediction(Segment):
     ) -> "Prediction":
         given = dict(zip(classes, row, strict=True)) if row else dict.fromkeys(classes)
         best = classes[row.index(max(row))] if row else None
-        where = (segment.file, segment.channel, segment.start, segment.end)
+        where = (segment.file, segment.channel, segment.start, segment.end, segment.party)
         return cls(*where, prediction=best, probabilities=given)
 
     @property

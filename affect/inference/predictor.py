@@ -250,7 +250,7 @@ class Predictor:
         turns = [turn for turn, _ in heard]
         rows = posterior([raw for _, raw in heard], turns).tolist()
         return [
-            Prediction.of(Segment(file, *turn), self.classes, row)
+            Prediction.of(Segment(file, *turn, party=turn.party), self.classes, row)
             for turn, row in zip(turns, rows, strict=True)
         ]
 

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ class Timeline:
         classes: the model's labels.
         seconds: the recording's length.
         rows: a `Prediction` for each segment of speech, in the order in which they end.
+        model: the name of the model that labelled them.
 
     Example:
         for row in model.timeline("call.wav").rows:
@@ -30,11 +32,14 @@ class Timeline:
     seconds: float
     classes: tuple[str, ...]
     rows: list[Prediction]
+    model: str = ""
 
-    def parties(self) -> dict[int, list[Prediction]]:
-        """The rows of each channel that has speech of its own."""
-        channels = sorted({row.channel for row in self.rows if row.channel is not None})
-        return {channel: [r for r in self.rows if r.channel == channel] for channel in channels}
+    def parties(self) -> dict[int | str, list[Prediction]]:
+        """The rows of each party, by channel and then by who speaks first."""
+        parties: dict[Any, list[Prediction]] = {}
+        for row in sorted(self.rows, key=lambda row: (row.channel, row.start)):
+            parties.setdefault(row.party, []).append(row)
+        return parties
 
     def probabilities(self) -> NDArray[np.float64]:
         """(rows, classes)"""
@@ -45,7 +50,7 @@ class Timeline:
         """(rows,) in seconds."""
         return np.array([row.end - row.start for row in self.rows], float)
 
-    def summary(self) -> dict[int, dict[str, float]]:
+    def summary(self) -> dict[int | str, dict[str, float]]:
         """For each party's channel, the seconds of speech under each label.
 
         Example:
