@@ -79,9 +79,10 @@ def load(
         print(affect.load("runs/calls").predict("call.wav").prediction)
     """
     from affect.inference.predictor import Predictor
-    from affect.models.folder import load_model, locate_model
+    from affect.models.folder import load_model, locate_model, model_name
 
-    return Predictor(load_model(locate_model(model), precision, device, priors))
+    folder = locate_model(model)
+    return Predictor(load_model(folder, precision, device, priors), model_name(folder))
 
 
 def train(

@@ -47,3 +47,8 @@ class AudioSegment(Segment):
     """A segment with its mono samples: what a model takes at once."""
 
     clip: Clip = field(repr=False, compare=False)
+
+    @property
+    def span(self) -> Segment:
+        """Without the samples."""
+        return Segment(self.file, self.channel, self.start, self.end, self.party)

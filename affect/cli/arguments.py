@@ -18,3 +18,17 @@ def add_command(
     added = commands.add_parser(run.__name__.strip("_"), help=text, description=text)
     added.set_defaults(run=run)
     return added
+
+
+def add_party_options(command: argparse.ArgumentParser) -> None:
+    """`--parties` and `--only`, whose text `Predictor.timeline` takes as it is."""
+    command.add_argument(
+        "--parties",
+        metavar="auto|N|NAME,NAME",
+        default="auto",
+        help="who speaks: a number, or names for the channels in order (in mono, by who speaks "
+        "first). Also FILE.rttm, or 'channels' to take each channel as one party",
+    )
+    command.add_argument(
+        "--only", metavar="PARTY", help="label only this party, or several with commas"
+    )

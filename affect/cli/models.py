@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import affect
-from affect.cli.arguments import DATA, MODEL, Commands, add_command
+from affect.cli.arguments import DATA, MODEL, Commands, add_command, add_party_options
 
 
 def add_commands(commands: Commands) -> None:
@@ -13,6 +13,7 @@ def add_commands(commands: Commands) -> None:
     predict.add_argument("items", nargs="+", metavar="AUDIO", help="files, folders, or - for stdin")
     predict.add_argument("--model", metavar="DIR", help=f"{MODEL}, which is the default")
     predict.add_argument("--timeline", action="store_true", help="a row per segment of speech")
+    add_party_options(predict)
     predict.add_argument("--format", choices=["table", "csv", "json"], default="table")
     predict.add_argument(
         "--html", metavar="FILE", help="write the timeline as a page with a player"
@@ -75,10 +76,14 @@ def add_commands(commands: Commands) -> None:
 def _predict(arguments: argparse.Namespace) -> int:
     from affect.audio.files import expand_folders
     from affect.cli.printing import check_request, print_predictions, print_timelines
+    from affect.inference.parties.request import Parties
 
     named = {".html": arguments.html, ".txt": arguments.labels, ".textgrid": arguments.textgrid}
     outputs = {kind: Path(path).expanduser() for kind, path in named.items() if path}
-    files, timeline = expand_folders(arguments.items), arguments.timeline or bool(outputs)
+    who = {"parties": arguments.parties, "only": arguments.only}
+    by_party = Parties.parse(**who) != Parties()
+    files = expand_folders(arguments.items)
+    timeline = arguments.timeline or by_party or bool(outputs)
     check_request(files, timeline, outputs, arguments.force)
     predictor = affect.load(
         arguments.model, arguments.precision, arguments.device, arguments.priors
@@ -88,7 +93,7 @@ def _predict(arguments: argparse.Namespace) -> int:
         folder, channel = (party[2], int(party[1])) if party else (speaker, None)
         predictor = predictor.for_speaker(expand_folders([folder]), channel)
     if timeline:
-        return print_timelines(predictor, files, arguments.format, outputs, arguments.force)
+        return print_timelines(predictor, files, arguments.format, outputs, arguments.force, who)
     return print_predictions(predictor, files, arguments.format)
 
 

@@ -56,9 +56,17 @@ def print_predictions(predictor: Predictor, files: Sequence[str], style: str) ->
 
 
 def print_timelines(
-    predictor: Predictor, files: Sequence[str], style: str, outputs: Mapping[str, Path], force: bool
+    predictor: Predictor,
+    files: Sequence[str],
+    style: str,
+    outputs: Mapping[str, Path],
+    force: bool,
+    who: Mapping[str, Any],
 ) -> int:
-    """As `print_predictions`. `outputs` are the files to save, by their usual ending."""
+    """As `print_predictions`.
+
+    `outputs` are the files to save, by their usual ending. `who` has `parties` and `only`.
+    """
     errors: list[AffectError] = []
     timelines: list[Timeline] = []
 
@@ -66,9 +74,9 @@ def print_timelines(
         for file in files:
             try:
                 if file == STANDARD_INPUT:
-                    yield from _live_rows(predictor, timelines)
+                    yield from _live_rows(predictor, who, timelines)
                 else:
-                    timelines.append(predictor.timeline(file))
+                    timelines.append(predictor.timeline(file, **who))
                     yield from timelines[-1].rows
             except AffectError as error:
                 _note(error, errors)
@@ -85,7 +93,9 @@ def print_timelines(
     return 1 if errors else 0
 
 
-def _live_rows(predictor: Predictor, timelines: list[Timeline]) -> Iterator[Prediction]:
+def _live_rows(
+    predictor: Predictor, who: Mapping[str, Any], timelines: list[Timeline]
+) -> Iterator[Prediction]:
     # Unbuffered, so that a read gives what has come and does not wait for more.
     with (
         open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as pipe,
@@ -93,12 +103,13 @@ def _live_rows(predictor: Predictor, timelines: list[Timeline]) -> Iterator[Pred
     ):
         blocks = read_blocks(cast(BinaryIO, pipe))
         first, rate = next(blocks)
-        stream, rows = predictor.stream(rate, first.shape[1]), []
+        stream, rows = predictor.stream(rate, first.shape[1], **who), []
         for block in chain([first], (block for block, _ in blocks), [None]):
             for row in stream.close() if block is None else stream.feed(block):
                 rows.append(replace(row, file=STANDARD_INPUT))
                 yield rows[-1]
-    timelines.append(Timeline(STANDARD_INPUT, stream.seconds, predictor.classes, rows))
+    timeline = Timeline(STANDARD_INPUT, stream.seconds, predictor.classes, rows, predictor.name)
+    timelines.append(timeline)
 
 
 @contextmanager
@@ -139,7 +150,8 @@ def _print(
             print(f"{',' if number else ''}\n  {json.dumps(record)}", end="")
         print("\n]")
     elif live:
-        widest = ["", "", "0000.00", "0000.00", max(classes, key=len), *[""] * len(classes)]
+        span = ["", "customer", "0000.00", "0000.00"]
+        widest = ["", *span, max(classes, key=len), *[""] * len(classes)]
         print(align([columns, widest], len(leading)).splitlines()[0])
         for record in records:
             print(align([columns, widest, _cells(record)], len(leading)).splitlines()[-1])
@@ -161,8 +173,11 @@ def _cells(record: Record) -> list[str]:
 
 def _summary(timeline: Timeline) -> str:
     rows = [[str(timeline.file), "speech", *timeline.classes]]
-    for channel, seconds in timeline.summary().items():
-        total = sum(seconds.values())
-        shares = (f"{part / total:.0%}" for part in seconds.values())
-        rows.append([f"channel {channel}", f"{total:.1f} s", *shares])
+    summary = timeline.summary()
+    for party, own in timeline.parties().items():
+        total = sum(row.end - row.start for row in own)
+        shares = [f"{part / total:.0%}" for part in summary[party].values()]
+        name = party if isinstance(party, str) else f"party {party}"
+        labelled = own[0].prediction is not None
+        rows.append([name, f"{total:.1f} s", *(shares if labelled else ["-"] * len(shares))])
     return align(rows)

@@ -4,6 +4,8 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
+from dataclasses import replace
+from functools import partial
 from itertools import islice, tee
 from typing import Any
 
@@ -19,6 +21,8 @@ from affect.config import require
 from affect.errors import AffectError
 from affect.features.base import Frames, speaker_mean
 from affect.features.threads import map_on_all_cores
+from affect.inference.parties.assignment import assign_parties
+from affect.inference.parties.request import OnlyLike, Parties, PartiesLike
 from affect.inference.prediction import Prediction
 from affect.inference.speakers import Speakers
 from affect.inference.timeline.rows import Timeline
@@ -28,6 +32,8 @@ from affect.models.classifier import Classifier
 
 File = str | os.PathLike[str]
 _PATH = (str, os.PathLike)
+# A segment and the network's probabilities for it, or None where its party is left unlabelled.
+_Heard = tuple[Segment, Frames | None]
 
 _FILES_PER_GROUP, _SEGMENTS_PER_TASK, _SEGMENTS_AT_ONCE = 1024, 12, 256
 
@@ -35,7 +41,8 @@ _FILES_PER_GROUP, _SEGMENTS_PER_TASK, _SEGMENTS_AT_ONCE = 1024, 12, 256
 class Predictor:
     """A saved model, ready to use. `affect.load` gives one."""
 
-    def __init__(self, classifier: Classifier) -> None:
+    def __init__(self, classifier: Classifier, name: str = "") -> None:
+        self.name = name
         self._classifier, self._spec = classifier, classifier.spec
         self._extractor, self._speakers = self._spec.features.build(), Speakers({})
         self._calibration = self._spec.calibrated
@@ -81,43 +88,63 @@ class Predictor:
             # Finished first, so that the caller's own code never runs with torch on one thread.
             yield from list(map_on_all_cores(self._predict_some, tasks))
 
-    def timeline(self, audio: AudioLike, sample_rate: int | None = None) -> Timeline:
-        """A row for each segment of speech on each channel. A file is read a block at a time.
+    def timeline(
+        self,
+        audio: AudioLike,
+        sample_rate: int | None = None,
+        parties: PartiesLike = "auto",
+        only: OnlyLike = None,
+    ) -> Timeline:
+        """A row for each segment of each party's speech. A file is read a block at a time.
 
         Args:
             audio, sample_rate: as for `predict`.
+            parties: "auto", their number, their names as a list or as "agent,caller", the path of
+                an RTTM file, or "channels" to take each channel as one party. Names go to the
+                channels in order or, on one channel, by who speaks first.
+            only: the party or parties to label. No emotion is computed for the others' rows.
 
         Example:
-            for row in model.timeline("call.wav").rows:
-                print(row.channel, row.start, row.end, row.prediction)
+            for row in model.timeline("call.wav", parties="agent,caller", only="caller").rows:
+                print(row.party, row.start, row.end, row.prediction)
         """
         self._require_speaker()
-        opened = open_audio(audio, sample_rate)
-        finder, found = SpeechFinder.over(opened.blocks())
+        request, opened = Parties.parse(parties, only), open_audio(audio, sample_rate)
+        finder, found = assign_parties(opened, request)
         found = self._speakers.known_parties(found, opened.name, set())
         tasks = iter(lambda: list(islice(found, _SEGMENTS_PER_TASK)), [])
-        heard = list(map_on_all_cores(self._hear, tasks))
+        heard = list(map_on_all_cores(partial(self._hear, request), tasks))
         rows = self._rows(opened.file, heard, Posterior(self._calibration))
-        return Timeline(opened.file, finder.seconds, self.classes, rows)
+        return Timeline(opened.file, finder.seconds, self.classes, rows, self.name)
 
-    def stream(self, sample_rate: int, channels: int = 1) -> Stream:
-        """A timeline of audio that is still coming in.
+    def stream(
+        self,
+        sample_rate: int,
+        channels: int = 1,
+        parties: PartiesLike = "auto",
+        only: OnlyLike = None,
+    ) -> Stream:
+        """A timeline of audio that is still coming in. Each channel is one party.
 
         Args:
             sample_rate, channels: of the chunks that it will be fed.
+            parties, only: as for `timeline`, with at most a party for each channel.
 
         Example:
             stream = model.stream(8000)
             rows = stream.feed(chunk) + stream.close()
         """
         self._require_speaker()
-        parties, posterior = set[int | None](), Posterior(self._calibration)
+        request, name = Parties.parse(parties, only), "the stream"
+        others, posterior = set[int | None](), Posterior(self._calibration)
 
         def label(found: list[AudioSegment]) -> list[Prediction]:
-            known = list(self._speakers.known_parties(found, "the stream", parties))
-            return self._rows(None, self._hear(known), posterior)
+            known = self._speakers.known_parties(request.of_channels(found, name), name, others)
+            return self._rows(None, self._hear(request, list(known)), posterior)
 
-        return Stream(label, sample_rate, channels)
+        stream = Stream(label, sample_rate, channels)
+        request.require_channels(channels, name, "live audio has one party on each channel")
+        return stream
 
     def embed(self, audio: Any, sample_rate: int | None = None) -> Frames:
         """What the model's output layers take: a vector for one recording, or a row for each.
@@ -239,20 +266,20 @@ class Predictor:
             for number, audio in enumerate(recordings)
         ]
 
-    def _hear(self, found: Sequence[AudioSegment]) -> list[tuple[Turn, Frames]]:
-        """Each segment, without its samples, and the network's probabilities for it."""
-        turns = (Turn(segment.channel, segment.start, segment.end) for segment in found)
-        return list(zip(turns, self._probabilities(found), strict=True))
+    def _hear(self, parties: Parties, found: Sequence[AudioSegment]) -> list[_Heard]:
+        raw = iter(self._probabilities(filter(parties.is_labelled, found)))
+        return [(one.span, next(raw) if parties.is_labelled(one) else None) for one in found]
 
     def _rows(
-        self, file: str | None, heard: list[tuple[Turn, Frames]], posterior: Posterior
+        self, file: str | None, heard: list[_Heard], posterior: Posterior
     ) -> list[Prediction]:
-        turns = [turn for turn, _ in heard]
-        rows = posterior([raw for _, raw in heard], turns).tolist()
-        return [
-            Prediction.of(Segment(file, *turn, party=turn.party), self.classes, row)
-            for turn, row in zip(turns, rows, strict=True)
-        ]
+        turns = [Turn(span.party, span.start, span.end) for span, raw in heard if raw is not None]
+        answers = iter(posterior([raw for _, raw in heard if raw is not None], turns).tolist())
+        rows = []
+        for span, raw in heard:
+            answer = None if raw is None else next(answers)
+            rows.append(Prediction.of(replace(span, file=file), self.classes, answer))
+        return rows
 
     def _probabilities(self, segments: Iterable[AudioSegment]) -> list[Frames]:
         """The network's own."""

@@ -41,6 +41,12 @@ def locate_model(model: str | os.PathLike[str] | None) -> Path:
     return SHIPPED if model is None or model == "shipped" else Path(model).expanduser()
 
 
+def model_name(folder: Path) -> str:
+    """The folder's name, or that of the run whose `model/` it is."""
+    folder = Path(os.path.abspath(folder))
+    return folder.parent.name if folder.name == "model" else folder.name
+
+
 def model_inside(folder: Path) -> Path:
     return folder / "model" if (folder / "model" / SPEC).is_file() else folder
 

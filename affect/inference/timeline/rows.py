@@ -25,7 +25,7 @@ class Timeline:
 
     Example:
         for row in model.timeline("call.wav").rows:
-            print(row.channel, row.start, row.end, row.prediction)
+            print(row.party, row.start, row.end, row.prediction)
     """
 
     file: str | None
@@ -42,7 +42,7 @@ class Timeline:
         return parties
 
     def probabilities(self) -> NDArray[np.float64]:
-        """(rows, classes)"""
+        """(rows, classes), with NaN in the rows of a party that was left unlabelled."""
         values = [list(row.probabilities.values()) for row in self.rows]
         return np.array(values, float).reshape(-1, len(self.classes))
 
@@ -51,17 +51,17 @@ class Timeline:
         return np.array([row.end - row.start for row in self.rows], float)
 
     def summary(self) -> dict[int | str, dict[str, float]]:
-        """For each party's channel, the seconds of speech under each label.
+        """For each party, the seconds of speech under each label. An unlabelled party has none.
 
         Example:
             angry_seconds = timeline.summary()[0]["anger"]
         """
         return {
-            channel: {
+            party: {
                 name: round(sum(r.end - r.start for r in rows if r.prediction == name), 3)
                 for name in self.classes
             }
-            for channel, rows in self.parties().items()
+            for party, rows in self.parties().items()
         }
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:

@@ -1,0 +1,1 @@
+"""Who speaks when: by channel, by voice, or as an RTTM file says."""
