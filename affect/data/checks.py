@@ -118,7 +118,7 @@ class Checks:
         most = 0.5 if table["speaker"].nunique() > 2 else 0.9
         for label in self.manifest.classes if self.manifest.has("speaker") else ():
             shares = table["speaker"][table["label"] == label].value_counts(normalize=True)
-            if shares.iloc[0] > most:
+            if len(shares) and shares.iloc[0] > most:
                 yield f"{label}: {shares.iloc[0]:.0%} from speaker {shares.index[0]}"
 
     def _names(self, rows: Iterable[int]) -> list[str]:

@@ -1,5 +1,6 @@
 """Frames -> utterance probabilities: the path that test scores and `predict` share."""
 
+import hashlib
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -67,6 +68,11 @@ class Classifier(nn.Module):
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("deviation", torch.ones(width))
         self.network = spec.network.build(width, len(spec.classes), spec.features.kind == "raw")
+
+    def digest(self) -> str:
+        """Of all that decides its answers."""
+        weights = b"".join(tensor.numpy().tobytes() for tensor in self.state_dict().values())
+        return hashlib.sha256(repr(self.spec).encode() + weights).hexdigest()
 
     def normalise(self, frames: Tensor) -> Tensor:
         scores = (frames - self.mean).div_(self.deviation)

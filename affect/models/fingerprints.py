@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from affect.data.overlaps import MOST_CLIPS_PER_LANDMARK, Fingerprint
 from affect.storage import read_json, write_json
@@ -19,13 +20,20 @@ def _hashes(values: Iterable[str]) -> set[str]:
     return {_hash(value) for value in set(values) if value}
 
 
-def write_fingerprints(folder: Path, utterances: Sequence[Fingerprint]) -> None:
-    trained = {
+def write_fingerprints(folder: Path, utterances: Sequence[Fingerprint], start: Path | None) -> None:
+    """With those of any model that training started from. Without those, none are written."""
+    trained: dict[str, list[Any]] = {
         "clips": sorted(_hashes(one.clip for one in utterances)),
         "speakers": sorted(_hashes(one.speaker for one in utterances)),
         "recordings": sorted(_hashes(one.recording for one in utterances)),
         "landmarks": sorted({landmark for one in utterances for landmark in one.landmarks}),
     }
+    if start:
+        try:
+            earlier = read_json(start / FINGERPRINTS)
+            trained = {kind: sorted({*own, *earlier[kind]}) for kind, own in trained.items()}
+        except (OSError, ValueError, KeyError, TypeError):
+            return
     write_json(folder / FINGERPRINTS, trained, indent=None)
 
 

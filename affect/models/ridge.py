@@ -25,6 +25,8 @@ class RidgeConfig(NetworkConfig):
     invariance: float = 0.0
     # What is left out in turn, to choose the penalty and the temperature on.
     held_out: Literal["speakers", "corpora"] = "speakers"
+    # A saved ridge head to correct, in place of solving a new one: a folder, or "shipped".
+    start_from: str | None = None
 
     def __post_init__(self) -> None:
         require(0 <= self.landmarks <= MOST_LANDMARKS, f"model.landmarks is 0 to {MOST_LANDMARKS}")

@@ -12,6 +12,8 @@ from affect.training.plan import Plan
 def run_key(plan: Plan, **changes: object) -> str:
     # The cache's folder is named for all that decides the frames: decoder and device too.
     sources = [plan.inspection.table_digest, plan.clips.file.parent.name]
+    if plan.start:
+        sources.append(plan.start.classifier.digest())
     code = [code_version(), str(torch.__version__), _outside_network(plan)]
     return digest([plan.experiment.settings() | changes, sources, code])
 

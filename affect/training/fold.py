@@ -74,11 +74,14 @@ class FoldData:
     def save(self, classifier: Classifier, folder: Path) -> None:
         """As a model folder that says what it was trained on."""
         inspection, seen = self.plan.inspection, np.append(self.fold.train, self.fold.validation)
+        start, name = self.plan.start, self.manifest.name
+        trained_on = f"{start.trained_on}+{name}" if start else name
         classifier.spec = replace(
-            classifier.spec, trained_on=self.manifest.name, needs_speech=inspection.is_speech
+            classifier.spec, trained_on=trained_on, needs_speech=inspection.is_speech
         )
         save_model(classifier, folder)
-        write_fingerprints(folder, [inspection.fingerprints[row] for row in seen])
+        fingerprints = [inspection.fingerprints[row] for row in seen]
+        write_fingerprints(folder, fingerprints, start.folder if start else None)
 
     def cut(self, rows: Indices) -> Windows:
         offsets, lengths = self.clips.offsets[rows], self.clips.lengths[rows]

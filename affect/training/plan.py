@@ -10,11 +10,16 @@ from affect.data.segments import SegmentTable
 from affect.data.splits import Split, SplitConfig, make_split
 from affect.features.cache import CachedClips
 from affect.features.inspection import Inspection
+from affect.models.fingerprints import independence
 from affect.models.ridge import RidgeConfig
-from affect.scoring.priors import EQUAL, describe_priors, parse_priors
+from affect.scoring.priors import describe_priors, parse_priors
 from affect.scoring.targets import Target
 from affect.training.experiment import Experiment
+from affect.training.starting_model import StartingModel
 from affect.training.statistics import neutral_class
+
+# The data, and any classes that a starting model brings.
+_Source = tuple[DataConfig, tuple[str, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +30,7 @@ class Plan:
     segments: SegmentTable
     # The frames of the segments.
     clips: CachedClips
+    start: StartingModel | None = None
 
     @property
     def manifest(self) -> Manifest:
@@ -39,16 +45,19 @@ class Planner:
     """Reads and checks each corpus and extracts each feature set once, for all experiments."""
 
     def __init__(self) -> None:
-        self._inspections: dict[DataConfig, Inspection] = {}
-        self._splits: dict[tuple[DataConfig, SplitConfig], Split] = {}
+        self._inspections: dict[_Source, Inspection] = {}
+        self._splits: dict[tuple[_Source, SplitConfig], Split] = {}
         self._frames: dict[tuple[object, ...], tuple[SegmentTable, CachedClips]] = {}
 
     def plan(self, experiment: Experiment) -> Plan:
-        experiment = replace(experiment, data=located(experiment.data))
-        data, inspection = experiment.data, self._inspections.get(experiment.data)
+        data, start = located(experiment.data), StartingModel.of(experiment)
+        experiment = replace(start.settings(experiment) if start else experiment, data=data)
+        source = data, start.classifier.spec.classes if start else ()
+        inspection = self._inspections.get(source)
         manifest = inspection.manifest if inspection else read_corpus(data)
+        manifest = start.with_its_classes(manifest) if start else manifest
         # First what needs no audio, and would otherwise fail only after the long extraction.
-        checked = self._splits.get((data, experiment.split))
+        checked = self._splits.get((source, experiment.split))
         split = checked or make_split(manifest, experiment.split, data.compare_rules)
         if experiment.features.normalisation == "neutral":
             neutral_class(data, manifest)
@@ -57,25 +66,34 @@ class Planner:
             require(several, "model.held_out=corpora needs two data sets: give --data for each")
         experiment.loss.target(manifest.classes).encode(manifest)
         caveats = experiment.features.caveats(manifest)
-        protocol = [split.protocol, *caveats, _priors_clause(experiment, manifest.classes)]
+        protocol = [split.protocol, *caveats]
+        priors = _priors_clause(experiment, manifest.classes, start)
         experiment = experiment.pinned()
 
         if not inspection:
-            inspection = self._inspections[data] = Inspection(manifest)
+            inspection = self._inspections[source] = Inspection(manifest)
             inspection.warn_or_stop()
         if not checked:
             inspection.refuse_leaks(split)
-            self._splits[data, experiment.split] = split
+            self._splits[source, experiment.split] = split
+        if start:
+            shared = independence(start.folder, inspection.fingerprints)
+            protocol += [f"from a model trained on {start.trained_on}", shared]
         speech_only = inspection.is_speech and experiment.windows.speech_only
         wanted = (experiment.features, speech_only, experiment.augment.copies)
-        if (data, *wanted) not in self._frames:
-            self._frames[data, *wanted] = inspection.frames(*wanted)
-        split = replace(split, protocol=", ".join(protocol))
-        return Plan(experiment, inspection, split, *self._frames[data, *wanted])
+        if (source, *wanted) not in self._frames:
+            self._frames[source, *wanted] = inspection.frames(*wanted)
+        split = replace(split, protocol=", ".join([*protocol, priors]))
+        return Plan(experiment, inspection, split, *self._frames[source, *wanted], start)
 
 
-def _priors_clause(experiment: Experiment, classes: tuple[str, ...]) -> str:
+def _priors_clause(
+    experiment: Experiment, classes: tuple[str, ...], start: StartingModel | None
+) -> str:
+    if priors := experiment.calibration.priors:
+        return describe_priors(parse_priors(priors, classes), classes)
+    if start:
+        spec = replace(start.classifier.spec, calibration=experiment.calibration)
+        return describe_priors(spec.calibrated.priors, classes)
     balanced = experiment.balance.loss_weights and not experiment.data.compare_rules
-    if not (experiment.calibration.priors or balanced):
-        return "with the priors of the training loss"
-    return describe_priors(parse_priors(experiment.calibration.priors or EQUAL, classes), classes)
+    return "with equal priors" if balanced else "with the priors of the training loss"

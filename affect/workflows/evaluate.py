@@ -1,6 +1,5 @@
 """Score a saved model on other labelled data, over the classes that the two share."""
 
-import hashlib
 import logging
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -102,7 +101,7 @@ def evaluate(asked: Evaluation, out: RunFolder | None, device: str) -> RunFolder
         "seed": 0,
         "protocol": ", ".join(protocol),
         "slices": visible_slices(manifest),
-        "key": digest([_digest(classifier), inspection.table_digest, telephone, *sources]),
+        "key": digest([classifier.digest(), inspection.table_digest, telephone, *sources]),
         "command": asked.command,
         "data_fingerprint": inspection.data_fingerprint,
     }
@@ -157,8 +156,3 @@ def _shared_part(manifest: Manifest, classes: tuple[str, ...]) -> Manifest:
     if (labelled["split"] == TEST).any():
         labelled = labelled[labelled["split"] == TEST]
     return replace(manifest, table=labelled.reset_index(drop=True))
-
-
-def _digest(classifier: Classifier) -> str:
-    weights = b"".join(tensor.numpy().tobytes() for tensor in classifier.state_dict().values())
-    return hashlib.sha256(repr(classifier.spec).encode() + weights).hexdigest()
