@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
     from affect.features.base import FeatureSet
+    from affect.inference.parties.request import OnlyLike, PartiesLike
     from affect.inference.predictor import Predictor
     from affect.models.base import Network, NetworkConfig
     from affect.runs.folder import RunFolder
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     )
     from affect.training.lightning.module import EmotionModule
     from affect.workflows.adapt import Adaptation
+    from affect.workflows.analyse.run import Analysis
 
 # Each is imported at its first use, so that `import affect` loads neither torch nor Lightning.
 _CLASSES = {
@@ -44,6 +46,7 @@ __all__ = [
     "NetworkConfig",
     "SpeechDataModule",
     "adapt",
+    "analyse",
     "evaluate",
     "export",
     "load",
@@ -171,6 +174,63 @@ def adapt(
     from affect.workflows.adapt import adapt
 
     return adapt(locate_model(model), _paths(audio), Path(out).expanduser(), neutral, device, force)
+
+
+def analyse(
+    model: Location | None,
+    audio: Location | Sequence[Location],
+    out: Location,
+    *,
+    parties: PartiesLike = "auto",
+    only: OnlyLike = None,
+    negative: str | Sequence[str] | None = None,
+    words: str | None = None,
+    words_model: Location = "openai/whisper-small",
+    language: str | None = None,
+    copy_audio: bool = False,
+    device: str = "auto",
+    priors: str | None = None,
+    slurm: bool = False,
+    overrides: Iterable[str] = (),
+) -> Analysis:
+    """Rank many calls and write their tables and pages, as `affect analyse` does.
+
+    Args:
+        model: a run or model folder, or None for the shipped model.
+        audio: recordings or their folders, or one table with the column `file`.
+        out: a new folder, or that of an earlier analysis, whose finished calls are kept.
+        parties, only: as for `Predictor.timeline`.
+        negative: the classes to rank by, as a list or as "anger,disgust".
+        words: transcribe each call's strongest "moments", or "all" its speech.
+        words_model: a Whisper model on the Hugging Face Hub, or its folder.
+        language: of the words, such as "en". By default it is detected for each call.
+        copy_audio: give every page an MP3, so that the folder works without the recordings.
+        device, priors: as for `load`.
+        slurm: whether the calls are shared out on a cluster.
+        overrides: "slurm.key=value" settings.
+
+    Example:
+        print(affect.analyse(None, "recordings", "review", parties="agent,caller").calls[0])
+    """
+    from affect.models.folder import locate_model
+    from affect.workflows.analyse.run import analyse, slurm_settings
+    from affect.workflows.analyse.settings import Settings
+    from affect.workflows.analyse.words import find_whisper
+
+    cluster = slurm_settings(slurm, overrides)
+    settings = Settings(
+        model=locate_model(model).absolute(),
+        priors=priors,
+        device=device,
+        parties=parties,
+        only=only,
+        negative=negative.split(",") if isinstance(negative, str) else negative,
+        words=words,
+        whisper=find_whisper(os.fspath(words_model)) if words else None,
+        language=language,
+        copy_audio=copy_audio,
+    )
+    return analyse(_paths(audio), Path(out).expanduser(), settings, cluster)
 
 
 def export(model: Location | None, file: Location, priors: str | None = None) -> None:

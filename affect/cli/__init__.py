@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from affect.cli import models, results, training, upkeep
+from affect.cli import calls, models, results, training, upkeep
 from affect.errors import AffectError
 from affect.processes import collect_garbage_less
 
@@ -74,6 +74,6 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="affect", description="Recognise emotion in speech.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for family in (training, results, models, upkeep):
+    for family in (training, results, models, calls, upkeep):
         family.add_commands(commands)
     return parser

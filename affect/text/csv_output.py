@@ -12,7 +12,7 @@ _FORMULA = re.compile(r"(?!([+-]?\d+(\.\d+)?|-)\Z)[=+\-@\t\r]")
 
 def write_csv(out: TextIO, columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> None:
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(columns)
+    writer.writerow(map(_cell, columns))
     writer.writerows([_cell(record[column]) for column in columns] for record in records)
 
 
@@ -20,6 +20,11 @@ def csv_text(columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> st
     text = io.StringIO()
     write_csv(text, columns, records)
     return text.getvalue()
+
+
+def without_formula_guard(cell: str) -> str:
+    """The text that a written cell stands for."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
 def _cell(value: Any) -> Any:

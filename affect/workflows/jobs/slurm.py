@@ -1,4 +1,4 @@
-"""Run a batch's jobs as a Slurm array. Nodes write to the jobs' folders and never to MLflow."""
+"""Run jobs as a Slurm array. Nodes write to the jobs' folders and never to MLflow."""
 
 import os
 import shutil
@@ -10,12 +10,10 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from operator import methodcaller
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from affect.config import require
 from affect.errors import AffectError
-from affect.workflows.jobs.job import Job
-from affect.workflows.jobs.local import Outcome
 
 _POLL_SECONDS = 1.0
 _QUEUE_POLL_SECONDS = 15.0
@@ -23,6 +21,18 @@ _QUEUE_POLL_SECONDS = 15.0
 _JOBS_PER_ARRAY = 1000
 # Prefixes of the variables that say how to reach the cluster, and of the user's sbatch defaults.
 _NOT_THE_ALLOCATIONS = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SLURM_SACK_", "SBATCH_")
+
+
+class Work(Protocol):
+    """What a node can do: a fit, or a share of many calls. It reports through its files alone."""
+
+    @property
+    def done(self) -> bool: ...
+
+    def run(self, threads: int) -> None: ...
+
+
+Job = TypeVar("Job", bound=Work)
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,9 @@ class SlurmExecutor:
         require(bool(find_spec("submitit")), "--slurm needs submitit: install affect's slurm extra")
         require(bool(shutil.which("sbatch")), "--slurm needs Slurm, but there is no sbatch on PATH")
 
-    def __call__(self, jobs: Sequence[Job], threads: int) -> Generator[Outcome, None, None]:
+    def __call__(
+        self, jobs: Sequence[Job], threads: int
+    ) -> Generator[tuple[Job, BaseException | None], None, None]:
         waiting: dict[Job, Any] = {}
         try:
             for first in range(0, len(jobs), _JOBS_PER_ARRAY):

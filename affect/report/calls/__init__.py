@@ -1,0 +1,1 @@
+"""The index of an analysis: a page that sorts and filters many calls."""
