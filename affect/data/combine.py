@@ -10,6 +10,7 @@ import pandas as pd
 
 from affect.config import require
 from affect.data.manifest import VOTES, Manifest, clip_keys, votes_in
+from affect.data.parties import is_party
 from affect.data.spellings import meaning, plain, usual_spellings
 from affect.errors import suggestion
 
@@ -82,8 +83,15 @@ def _ids(corpus: Manifest, column: str) -> list[str]:
 
 
 def speaker_identities(corpus: Manifest) -> list[str]:
-    """For each row, a name that is the same in any data set that may hold that person."""
-    return list(map(cache(plain), _ids(corpus, "speaker")))
+    """For each row, a name that is the same in any data set that may hold that person.
+
+    It is empty for a call's party, who could be anybody.
+    """
+    identities = list(map(cache(plain), _ids(corpus, "speaker")))
+    if not corpus.speakers_are_parties:
+        return identities
+    pairs = zip(identities, is_party(corpus), strict=True)
+    return ["" if unknown else identity for identity, unknown in pairs]
 
 
 def combine(corpora: Sequence[Manifest]) -> Manifest:
@@ -116,6 +124,7 @@ def combine(corpora: Sequence[Manifest]) -> Manifest:
             "give it to all or to none",
         )
     name = "+".join(corpus.name for corpus in corpora)
-    joined = Manifest(name, "combined", tuple(classes), table)
+    of_parties = any(corpus.speakers_are_parties for corpus in corpora)
+    joined = Manifest(name, "combined", tuple(classes), table, of_parties)
     fillers = dict.fromkeys(joined.slices, "") | dict.fromkeys(votes_in(table), 0)
     return replace(joined, table=table.fillna(fillers))

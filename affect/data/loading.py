@@ -23,6 +23,7 @@ from affect.data.corpora import (
 from affect.data.corpora.files import data_home
 from affect.data.corpora.stand_ins import as_compare, as_iemocap, first_speakers
 from affect.data.manifest import Manifest
+from affect.data.parties import parties_as_speakers
 from affect.data.settings import SCOPED, DataConfig, scope_names
 from affect.data.spellings import usual_spellings
 from affect.data.splits import SplitConfig
@@ -137,6 +138,7 @@ def _read_one(path: Path, whole: DataConfig) -> Manifest:
     if config.speaker_pattern:
         may_replace = alone or bool(own.speaker_pattern)
         manifest = _with_speakers(manifest, config.speaker_pattern, may_replace)
+    manifest = parties_as_speakers(manifest)
     manifest = one_spelling(manifest, own.named_labels + whole.only("").named_labels)
     manifest = _wanted_classes(renamed([manifest], own.pairs("rename"))[0], own)
     return first_speakers(manifest, config.max_speakers) if config.max_speakers else manifest

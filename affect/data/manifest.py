@@ -40,6 +40,8 @@ class Manifest:
     layout: str
     classes: tuple[str, ...]
     table: pd.DataFrame
+    # Whether some speakers are only a call's parties, so that one person may have many ids.
+    speakers_are_parties: bool = False
 
     def __len__(self) -> int:
         return len(self.table)

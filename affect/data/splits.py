@@ -24,6 +24,7 @@ _SHUFFLE = 0.5
 _CHOSEN_ON_DEVEL = (
     "the development part, on which any epoch or penalty was also chosen, so it is optimistic"
 )
+_ONLY_PARTIES = "NOT speaker-independent, as speakers are known only as a call's parties"
 _NO_ROWS: Indices = np.empty(0, dtype=np.int64)
 
 
@@ -90,6 +91,8 @@ def make_split(manifest: Manifest, config: SplitConfig, compare_rules: bool = Fa
         if config.folds not in (None, len(split.folds)):
             replaced = f"The data's own '{given}' column replaces split.folds={config.folds}"
             log.warning("%s. Set split.kind=speaker to ignore the column.", replaced)
+    elif manifest.speakers_are_parties:
+        split = _by_call(manifest, config)
     else:
         split = _k_fold(manifest, config)
     if config.seed and not moves_with_split_seed(split.protocol):
@@ -102,7 +105,7 @@ def make_split(manifest: Manifest, config: SplitConfig, compare_rules: bool = Fa
 
 def moves_with_split_seed(protocol: str) -> bool:
     """Whether `split.seed` changes the folds. Not so for given folds and leave-one-out."""
-    return re.match(r"\d+ (speaker-independent|random) folds", protocol) is not None
+    return re.match(r"\d+ ((speaker-independent|random) folds|folds by call)", protocol) is not None
 
 
 def _keep_only(split: Split, names: list[str]) -> Split:
@@ -144,14 +147,8 @@ def _k_fold(manifest: Manifest, config: SplitConfig) -> Split:
             f"{needed} folds need as many groups that share no speaker, and {manifest.name} has "
             f"{available}. Lower split.folds, or remove the 'group' column to split by speaker."
         )
-    require(available >= 2, f"{manifest.name} has one {noun}, and a split needs at least two")
-    count = config.folds or min(_DEFAULT_FOLDS, available)
-    require(
-        count <= available,
-        f"split.folds={count} is more than the {available} {noun}s in {manifest.name}",
-    )
-    part = _stratify(units[rows], manifest.targets()[rows], count, config.seed)
-    tests = {str(number + 1): rows[part == number] for number in range(count)}
+    tests = _test_parts(manifest, config, units, noun)
+    count = len(tests)
     independence = "NOT speaker-independent" if config.kind == "random" else _independence(manifest)
     if count == available:
         protocol = f"leave-one-{noun}-out ({count} folds), {independence}"
@@ -162,6 +159,41 @@ def _k_fold(manifest: Manifest, config: SplitConfig) -> Split:
     if not (by_group and count == available):
         protocol += _about_groups(manifest, by_group)
     return _cross_validation(manifest, config, units, tests, protocol)
+
+
+def _by_call(manifest: Manifest, config: SplitConfig) -> Split:
+    """Calls stay whole. The corrections to a single call can only be split by segment."""
+    rows = np.flatnonzero(manifest.targets() != UNLABELLED)
+    units, calls = _units(manifest), _units(manifest, by_speaker=False)
+    if len(set(units[rows])) == 1:
+        # A named speaker links all the calls.
+        units = calls
+    if config.kind == "random" or len(set(units[rows])) == 1:
+        units = _units(manifest, by_speaker=False, by_group=False)
+        tests = _test_parts(manifest, config, units, "segment")
+        protocol = f"{len(tests)} random folds, NOT speaker-independent, calls NOT kept whole"
+    else:
+        tests = _test_parts(manifest, config, units, "call")
+        protocol = f"{len(tests)} folds by call, {_ONLY_PARTIES}"
+        if len(tests) == len(set(calls[rows])):
+            protocol = f"leave-one-call-out ({len(tests)} folds), {_ONLY_PARTIES}"
+    return _cross_validation(manifest, config, units, tests, protocol)
+
+
+def _test_parts(
+    manifest: Manifest, config: SplitConfig, units: Indices, noun: str
+) -> dict[str, Indices]:
+    """Each fold's test rows, stratified by class, with units whole. `noun` names a unit."""
+    rows = np.flatnonzero(manifest.targets() != UNLABELLED)
+    available = len(set(units[rows]))
+    require(available >= 2, f"{manifest.name} has one {noun}, and a split needs at least two")
+    count = config.folds or min(_DEFAULT_FOLDS, available)
+    require(
+        count <= available,
+        f"split.folds={count} is more than the {available} {noun}s in {manifest.name}",
+    )
+    part = _stratify(units[rows], manifest.targets()[rows], count, config.seed)
+    return {str(number + 1): rows[part == number] for number in range(count)}
 
 
 def _by_fold_column(manifest: Manifest, config: SplitConfig) -> Split:
@@ -175,6 +207,10 @@ def _by_fold_column(manifest: Manifest, config: SplitConfig) -> Split:
 
 def _by_test_speakers(manifest: Manifest, config: SplitConfig, text: str) -> Split:
     manifest.require_speakers("split.test_speakers")
+    require(
+        not manifest.speakers_are_parties,
+        f"split.test_speakers needs every row's speaker, and {manifest.name} has only parties",
+    )
     folds = [[name.strip() for name in fold.split(",")] for fold in text.split(";")]
     speakers, labelled = manifest.column("speaker"), manifest.targets() != UNLABELLED
     named = Counter(name for fold in folds for name in fold)
@@ -296,10 +332,14 @@ def _stratify(units: Indices, targets: Indices, count: int, seed: int = 0) -> In
 
 
 def _independence(manifest: Manifest) -> str:
+    if manifest.speakers_are_parties:
+        return _ONLY_PARTIES
     return "speaker-independent" if manifest.has("speaker") else "speakers not known"
 
 
 def _group_noun(manifest: Manifest) -> str:
+    if manifest.speakers_are_parties:
+        return "call"
     return "session" if manifest.layout == "iemocap" else "group"
 
 
@@ -324,12 +364,15 @@ def _refuse_shared(manifest: Manifest, unit: str, column: str) -> None:
 
 def _check_training_classes(manifest: Manifest, split: Split) -> None:
     labels = manifest.column("label")
+    needed = "clips from at least two speakers"
+    if manifest.speakers_are_parties:
+        needed = "at least two reviewed segments, in two calls if there are several"
     for fold in split.folds:
         learned = set(labels[fold.train])
         require(
             len(learned) >= 2,
             f"fold {fold.name} would train on the class '{min(learned)}' alone: "
-            "each class needs clips from at least two speakers",
+            f"each class needs {needed}",
         )
         for label in sorted(set(labels[fold.test]) - learned):
             log.warning("Fold %s tests '%s' but has no clip of it to train on.", fold.name, label)

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +13,17 @@ from affect.config import require
 from affect.data.manifest import TEST, Manifest, build_manifest
 from affect.data.settings import DataConfig
 from affect.data.spellings import PARTS, plain
-from affect.data.tables.cells import NoTableError
+from affect.data.tables.annotations import (
+    ANNOTATION_SUFFIXES,
+    Annotation,
+    as_sheets,
+    is_from_a_timeline,
+    read_annotations,
+)
+from affect.data.tables.cells import NoTableError, Sheet
 from affect.data.tables.grids import TABLE_SUFFIXES
-from affect.data.tables.table import from_sheets, table_sheets
+from affect.data.tables.reviews import is_review
+from affect.data.tables.table import audio_root, from_sheets, table_sheets
 from affect.errors import listing
 
 log = logging.getLogger(__name__)
@@ -24,13 +33,17 @@ _USE_A_TABLE = "Sort the files by class, or list them in a table with file, labe
 
 
 def read_with_table(root: Path, config: DataConfig) -> Manifest | None:
-    """Read the one table in `root` that has files and labels, or one for each part of a split."""
+    """Read the one table in `root` that has labels, one for each part of a split, or reviews."""
     tables = {}
     for path in _tables(root):
         try:
             tables[path] = table_sheets(path, config)
         except NoTableError:
             continue
+    if all(is_review(sheet) for sheets in tables.values() for sheet in sheets):
+        annotations = _saved_timelines(root)
+        if annotations or len(tables) > 1:
+            return _read_reviews(root, tables, annotations, config)
     if not tables:
         return None
     first, *others = tables
@@ -51,10 +64,39 @@ def read_with_table(root: Path, config: DataConfig) -> Manifest | None:
     return replace(manifest, name=root.resolve().name)
 
 
-def _tables(root: Path) -> list[Path]:
+def _read_reviews(
+    root: Path,
+    tables: dict[Path, list[Sheet]],
+    annotations: dict[Path, list[Annotation]],
+    config: DataConfig,
+) -> Manifest:
+    """The corrections to many calls, as one data set."""
+    sheets = [replace(sheet, name=path.stem) for path in tables for sheet in tables[path]]
+    if annotations:
+        sheets += as_sheets(annotations, audio_root(root, config))
+    return replace(from_sheets(root, sheets, config), name=root.resolve().name)
+
+
+def _saved_timelines(root: Path) -> dict[Path, list[Annotation]]:
+    """The Audacity labels and TextGrids that began as timelines. Others may be transcripts."""
+    found = {}
+    for path in _tables(root, ANNOTATION_SUFFIXES):
+        try:
+            found[path] = read_annotations(path) or []
+        except NoTableError as reason:
+            log.warning("Left out a file: %s", reason)
+    if not any(map(is_from_a_timeline, found.values())):
+        return {}
+    saved = {path: labels for path, labels in found.items() if is_from_a_timeline(labels)}
+    if others := [path.name for path in found if path not in saved]:
+        log.warning("Left out files that are not a timeline's labels: %s.", ", ".join(others))
+    return saved
+
+
+def _tables(root: Path, suffixes: Collection[str] = TABLE_SUFFIXES) -> list[Path]:
     # '~$' marks Excel's lock file.
     paths = (p for p in root.iterdir() if not is_hidden(p.name) and not p.name.startswith("~$"))
-    return sorted(p for p in paths if p.suffix.lower() in TABLE_SUFFIXES and p.is_file())
+    return sorted(p for p in paths if p.suffix.lower() in suffixes and p.is_file())
 
 
 def read(root: Path, config: DataConfig) -> Manifest | None:

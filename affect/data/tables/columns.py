@@ -6,6 +6,7 @@ from pathlib import Path
 from affect.config import require
 from affect.data.settings import DataConfig
 from affect.data.spellings import plain
+from affect.data.tables.reviews import refuse_predictions
 from affect.errors import suggestion
 
 # In `data.columns`, it says that the table has no such column, whatever its header suggests.
@@ -48,6 +49,8 @@ def header(
     sources["file"] = sources["file"] or [name for name in _FILE_IDS if name in free][:1]
     for column, theirs in named.items():
         sources[column] = [name for name in names if name == theirs != NONE]
+    if labelled and sources["file"]:
+        refuse_predictions(path, names, next(iter(sources["label"]), named.get("label")))
     if not sources["file"] or (labelled and not sources["label"]):
         return None
     ours = {}

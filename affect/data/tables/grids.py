@@ -42,7 +42,7 @@ def refuse_if_huge(path: Path, size: int = 0, rows: int = 0) -> None:
     require(rows <= MOST_ROWS, f"{path} has over {MOST_ROWS:,} rows, a table's limit")
 
 
-def _lines(path: Path) -> list[str]:
+def read_lines(path: Path) -> list[str]:
     data = path.read_bytes()
     # UTF-8, or UTF-16 as Excel's "Unicode Text" is.
     text = data.decode(json.detect_encoding(data))
@@ -52,7 +52,7 @@ def _lines(path: Path) -> list[str]:
 
 def _delimited(path: Path) -> Iterator[Grid]:
     # An open quote takes in the empty line at the end, which gives it away.
-    lines = [*_lines(path), ""]
+    lines = [*read_lines(path), ""]
     return (Grid(enumerate(_split(lines, delimiter), start=1)) for delimiter in _DELIMITERS)
 
 
@@ -109,7 +109,8 @@ def _workbook(path: Path) -> Iterator[Grid]:
 
 def _json(path: Path) -> list[Grid]:
     """An object on each line, or one array of objects."""
-    lines = {number: line for number, line in enumerate(_lines(path), start=1) if line.strip()}
+    numbered = enumerate(read_lines(path), start=1)
+    lines = {number: line for number, line in numbered if line.strip()}
     records = {}
     if next(iter(lines.values()), "").lstrip().startswith("["):
         records = dict(enumerate(json.loads("".join(lines.values())), start=1))

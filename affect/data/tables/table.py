@@ -14,10 +14,13 @@ import pandas as pd
 
 from affect.config import require
 from affect.data.manifest import TEST, VOTES, Manifest, clip_keys, from_table, votes_in
+from affect.data.parties import has_parties
 from affect.data.settings import DataConfig
 from affect.data.spellings import PARTS, is_missing, is_no_value, meaning, plain, usual_spellings
+from affect.data.tables.annotations import as_sheets, read_annotations
 from affect.data.tables.cells import Sheet, read_sheets
 from affect.data.tables.columns import NONE, header, named_columns
+from affect.data.tables.reviews import only_reviewed
 from affect.data.tables.table_audio import find_audio, is_cut_already
 from affect.data.tables.times import KEEP_TIMES, number, seconds, time_columns, units_per_second
 from affect.errors import AffectError, listing
@@ -29,7 +32,19 @@ _SIDES = {"left": 0.0, "l": 0.0, "right": 1.0, "r": 1.0}
 
 
 def read_table(path: Path, config: DataConfig, labelled: bool = True) -> Manifest:
-    return from_sheets(path, table_sheets(path, config, labelled), config, labelled)
+    annotations = read_annotations(path)
+    if annotations is None:
+        sheets = table_sheets(path, config, labelled)
+    else:
+        sheets = as_sheets({path: annotations}, audio_root(path.parent, config))
+    return from_sheets(path, sheets, config, labelled)
+
+
+def audio_root(beside: Path, config: DataConfig) -> Path:
+    """The folder that a table's relative files lie in. `beside` is the table's own."""
+    root = Path(config.audio_folder).expanduser() if config.audio_folder else beside
+    require(root.is_dir(), f"data.audio_folder: {root} is not a folder")
+    return root
 
 
 def table_sheets(path: Path, config: DataConfig, labelled: bool = True) -> list[Sheet]:
@@ -40,11 +55,11 @@ def table_sheets(path: Path, config: DataConfig, labelled: bool = True) -> list[
 def from_sheets(
     path: Path, sheets: Sequence[Sheet], config: DataConfig, labelled: bool = True
 ) -> Manifest:
-    """The sheets as one table. If they are called train, test and so on, that is the split."""
+    """The sheets of a file or folder as one table. Names such as train and test are the split."""
+    sheets = only_reviewed(path, sheets) if labelled else sheets
     sheets = [sheet for sheet in sheets if sheet.numbers]
     require(bool(sheets), f"{path}: found no utterances in it")
-    root = Path(config.audio_folder).expanduser() if config.audio_folder else path.parent
-    require(root.is_dir(), f"data.audio_folder: {root} is not a folder")
+    root = audio_root(path if path.is_dir() else path.parent, config)
     paths = find_audio(root, dict.fromkeys(f for sheet in sheets for f in sheet.columns["file"]))
     parts = {PARTS.get(plain(sheet.name)) for sheet in sheets}
     named = named_columns(config)
@@ -204,10 +219,11 @@ def _settle_labels(table: pd.DataFrame, config: DataConfig, problems: _Problems)
 
 def _settle_ids(table: pd.DataFrame, config: DataConfig, problems: _Problems) -> None:
     """Speakers, folds and parts are given for all rows or for none. A group may be left out."""
+    speakers_follow = bool(config.speaker_pattern) or has_parties(table)
     for name in table.columns.intersection(["speaker", "group", "fold", "split"]):
         given = table[name]
         lacking = given.isin([text for text in given.unique() if is_no_value(text)])
-        optional = name == "group" or (name == "speaker" and config.speaker_pattern)
+        optional = name == "group" or (name == "speaker" and speakers_follow)
         if not (optional or lacking.all()):
             for row, text in given[lacking].items():
                 fault = f"missing ('{text}')" if text else "empty"

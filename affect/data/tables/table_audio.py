@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import pandas as pd
 
@@ -30,7 +30,7 @@ def find_audio(root: Path, files: Collection[str]) -> dict[str, str]:
     found = _respelt(root, missing)
     # Where some files are as given, the others are lost, and a namesake would be other audio.
     if missing and not found and len(missing) == len(paths):
-        found = _by_name(root, missing) or _in_current_folder(missing)
+        found = _by_name(root, missing) or _in_current_folder(missing) or _moved(root, missing)
     return paths | found
 
 
@@ -87,6 +87,21 @@ def _in_current_folder(files: list[str]) -> dict[str, str]:
         return {}
     log.warning("The table's files are not beside it, so they are read from %s.", here)
     return paths
+
+
+def _moved(root: Path, files: list[str]) -> dict[str, str]:
+    """Absolute paths from another machine or place, if all are laid out the same below `root`."""
+    paths = {file: PureWindowsPath(file) for file in files}
+    if not all(path.root for path in paths.values()):
+        return {}
+    # The fewer leading folders are dropped, the surer the match.
+    for dropped in range(1, min(len(path.parts) for path in paths.values())):
+        found = {file: str(root.joinpath(*path.parts[dropped:])) for file, path in paths.items()}
+        distinct = len(set(found.values())) == len(set(paths.values()))
+        if distinct and all(map(os.path.isfile, found.values())):
+            log.warning("The table's files are not at their paths, so are read from %s.", root)
+            return found
+    return {}
 
 
 def is_cut_already(source: Path, table: pd.DataFrame) -> bool:

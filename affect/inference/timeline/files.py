@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from affect.data.tables.annotations import track_name, unreviewed
+from affect.inference.prediction import Prediction
 from affect.inference.timeline.overwriting import remember, require_replaceable
 from affect.inference.timeline.page import write_page
 from affect.storage import write_text
@@ -22,31 +25,40 @@ def write(timeline: Timeline, path: Path, kind: str, force: bool) -> None:
 
 
 def _audacity_labels(timeline: Timeline) -> Iterator[str]:
-    several = len(timeline.parties()) > 1
     for row in sorted(timeline.rows, key=lambda row: row.start):
-        party = f"channel {row.channel}: " if several else ""
-        yield f"{row.start:.6f}\t{row.end:.6f}\t{party}{' '.join(str(row.prediction).split())}\n"
+        text = f"{track_name(row.party, row.channel)}: {unreviewed(row.prediction)}"
+        yield f"{row.start:.6f}\t{row.end:.6f}\t{_one_line(text)}\n"
 
 
 def _textgrid(timeline: Timeline) -> Iterator[str]:
     """Praat's long text format: a tier per party, with empty intervals between the segments."""
-    parties = timeline.parties() or {0: []}
+    tiers: dict[str, list[Prediction]] = {}
+    for row in chain.from_iterable(timeline.parties().values()):
+        tiers.setdefault(track_name(row.party, row.channel), []).append(row)
+    tiers = tiers or {track_name(0, 0): []}
     last = max([timeline.seconds, *(row.end for row in timeline.rows)])
     yield f'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = 0\nxmax = {last}\n'
-    yield f"tiers? <exists>\nsize = {len(parties)}\nitem []:\n"
-    for tier, (channel, rows) in enumerate(parties.items(), start=1):
+    yield f"tiers? <exists>\nsize = {len(tiers)}\nitem []:\n"
+    for tier, (name, rows) in enumerate(tiers.items(), start=1):
         intervals, time = [], 0.0
         for row in rows:
-            intervals += [(time, row.start, ""), (row.start, row.end, str(row.prediction))]
+            intervals += [(time, row.start, ""), (row.start, row.end, unreviewed(row.prediction))]
             time = row.end
         intervals = [one for one in [*intervals, (time, last, "")] if one[0] < one[1]]
         yield f'    item [{tier}]:\n        class = "IntervalTier"\n'
-        yield f'        name = "channel {channel}"\n        xmin = 0\n        xmax = {last}\n'
+        yield f"        name = {_quoted(name)}\n        xmin = 0\n        xmax = {last}\n"
         yield f"        intervals: size = {len(intervals)}\n"
         for number, (start, end, label) in enumerate(intervals, start=1):
-            text = " ".join(label.split()).replace('"', '""')
             yield f"        intervals [{number}]:\n            xmin = {start}\n"
-            yield f'            xmax = {end}\n            text = "{text}"\n'
+            yield f"            xmax = {end}\n            text = {_quoted(label)}\n"
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _quoted(text: str) -> str:
+    return '"' + _one_line(text).replace('"', '""') + '"'
 
 
 WRITERS: dict[str, Callable[[Timeline, Path], None]] = {
