@@ -9,7 +9,7 @@ EXPERIMENTS := $(filter-out batches/%,\
 	$(patsubst experiments/%.yaml,%,$(wildcard experiments/*.yaml experiments/*/*.yaml)))
 STUDIES := compare-table2 compare-search iemocap-table1 iemocap-table2 iemocap-table3 \
 	iemocap-table4 iemocap-windows iemocap-labels
-COMMANDS := check predict evaluate compare fuse export cache
+COMMANDS := check predict analyse evaluate compare fuse export cache
 BENCHMARKS := $(addprefix benchmark-,peer encoder epoch precision workers batch everything scale call)
 SIX_CLASSES := data.classes=anger,disgust,fear,happiness,neutral,sadness
 PEERS := .venv-nkululeko .venv-autrainer
@@ -67,6 +67,17 @@ cross-corpus: $(INSTALLED) ## train on each public corpus, and score on the othe
 # With GPU_PYTHON, that environment is used as it is, and nothing is installed.
 gpu-check: $(if $(GPU_PYTHON),,$(INSTALLED)) ## the GPU tests and benchmarks, offline, in under eight minutes
 	@$(or $(GPU_PYTHON),$(BIN)/python) benchmarks/gpu_check.py $(WITH_DATA)
+
+.PHONY: ranking many-calls word-errors
+ranking: $(INSTALLED) ## whether analyse finds ten angry calls among 100, given COMMON_VOICE=FOLDER
+	@$(BIN)/python benchmarks/ranking.py "$(or $(COMMON_VOICE),$(error Name its folder in COMMON_VOICE))" \
+		"$$($(AFFECT) download ravdess)" savee emovo $(ARGS)
+
+many-calls: $(INSTALLED) ## time analyse on 200 and 2,000 calls; ARGS=--kill also kills and restarts it
+	@$(BIN)/python benchmarks/many_calls.py "$(or $(DATA),$$($(AFFECT) download emodb))" $(ARGS)
+
+word-errors: $(INSTALLED) ## the word error rate of analyse --words, given CONVERSATIONS=FOLDER
+	@$(BIN)/python benchmarks/words.py "$(or $(CONVERSATIONS),$(error Name their folder in CONVERSATIONS))" $(ARGS)
 
 .NOTPARALLEL:
 benchmark: $(BENCHMARKS) ## every speed comparison; one is benchmark-NAME, after its file in benchmarks/
