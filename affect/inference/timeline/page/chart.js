@@ -19,6 +19,14 @@ function timeAt(event) {
   return (call.seconds * (event.clientX - left)) / width;
 }
 
+/** The style sheet shows whichever of the two names fits. */
+function caption(button, segment) {
+  const name = `${segment.reviewed ? "✓" : ""}${segment.label ?? ""}`;
+  button.querySelector(".long").textContent = name;
+  button.querySelector(".short").textContent = name.slice(0, 3);
+  button.title = button.ariaLabel = spokenName(segment);
+}
+
 class Chart {
   #view = byId("view");
   #lanes = byId("lanes");
@@ -31,7 +39,7 @@ class Chart {
   constructor(segments, { onSegment, onTime }) {
     // In order of time, which is then the order of Tab.
     for (const segment of segments) {
-      const button = element("button", "segment", element("span"));
+      const button = element("button", "segment", element("span", "long"), element("span", "short"));
       place(button, segment.start, segment.end);
       const mark = place(element("i", "mark"), segment.start, segment.end);
       button.addEventListener("click", () => onSegment(segment));
@@ -67,10 +75,8 @@ class Chart {
         bar.style.setProperty("--sure", segment.reviewed ? 1 : strength(segment));
       }
       mark.classList.toggle("faint", !isListed(segment));
-      const caption = `${segment.reviewed ? "✓" : ""}${segment.label ?? ""}`;
-      if (button.textContent !== caption) button.firstChild.textContent = caption;
-      button.title = button.ariaLabel = spokenName(segment);
       button.ariaCurrent = segment === selected;
+      if (button.title !== spokenName(segment)) caption(button, segment);
     }
   }
 
@@ -126,8 +132,10 @@ class Chart {
     const [first, last] = this.#visible();
     const least = (TICK_PIXELS * call.seconds) / this.#lanes.clientWidth;
     const step = TICK_SECONDS.find((seconds) => seconds >= least) ?? TICK_SECONDS.at(-1);
+    // A time that is too near the edge would be cut off.
+    const limit = last - least / 2;
     const ticks = [];
-    for (let time = step * Math.floor(first / step); time < last; time += step) {
+    for (let time = step * Math.floor(first / step); time < limit; time += step) {
       ticks.push(place(element("span", "", clock(time)), time, time + step));
     }
     byId("axis").replaceChildren(...ticks);

@@ -54,7 +54,7 @@ function partySummary(party, segments) {
     const share = totalLength(segments.filter((segment) => segment.label === label)) / total;
     if (!share) continue;
     bar.appendChild(swatch(label)).style.width = `${100 * share}%`;
-    legend.append(element("span", "", swatch(label), `${label ?? UNLABELLED} ${percent(share)}`));
+    legend.append(element("span", "", swatch(label), `${label ?? "unlabelled"} ${percent(share)}`));
   }
   const speech = element("span", "soft", `${clock(total)} of speech`);
   return element("div", "", element("h3", "", partyName(party), " ", speech), bar, legend);
