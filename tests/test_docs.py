@@ -52,7 +52,7 @@ def test_links_lead_somewhere():
     links = [
         page.parent / link
         for page in pages
-        for link in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+        for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     ]
     assert links
     assert [link for link in links if not link.exists()] == []
