@@ -23,10 +23,12 @@ function element(tag, properties, ...children) {
 // The columns. Each shows its value as it is, unless it has a `draw`.
 
 function drawFile(call) {
-  if (!call.page) return [call.file];
+  const flaws = [call.status === "ok" ? "" : call.status, call.problem].filter(Boolean);
+  const note = element("small", { className: "soft" }, flaws.join(": "));
+  if (!call.page) return [call.file, note];
   const page = call.page.split("/").map(encodeURIComponent).join("/");
   const moment = call.moment_start === null ? "" : `#t=${call.moment_start}`;
-  return [element("a", { href: page + moment }, call.file)];
+  return [element("a", { href: page + moment }, call.file), note];
 }
 
 function drawScore(call) {
@@ -34,7 +36,6 @@ function drawScore(call) {
 }
 
 const drawMoment = (call) => [`${call.moment_label} at ${clock(call.moment_start)}`];
-const drawStatus = (call) => [call.problem ? `${call.status}: ${call.problem}` : call.status];
 
 const columns = [
   { name: "rank", title: "Rank" },
@@ -46,8 +47,9 @@ const columns = [
   { name: "ending", title: "Ending", menu: true },
   { name: "seconds", title: "Length", draw: (call) => [clock(call.seconds)], highFirst: true },
   ...usersColumns.map((name) => ({ name, title: name, menu: true, isUsers: true })),
-  { name: "status", title: "Status", draw: drawStatus, menu: true },
 ];
+// The status shows under a call's name, and so has a menu but no column.
+const menus = [...columns.filter(({ menu }) => menu), { name: "status", title: "Status" }];
 
 function drawCell(call, column) {
   const value = call[column.name];
@@ -62,10 +64,10 @@ function drawCell(call, column) {
 
 function addMenu(column, index) {
   const values = new Set(calls.map((call) => String(call[column.name] ?? "")));
-  if (values.size < 2 || values.size > MOST_CHOICES) return;
   values.delete("");
+  if (values.size < 2 || values.size > MOST_CHOICES) return;
   const options = [...values].sort(collator.compare).map((value) => new Option(value, value));
-  column.filter = element("select", { name: `column${index}` }, new Option("all", ""), ...options);
+  column.filter = element("select", { name: `menu${index}` }, new Option("all", ""), ...options);
   sort.parentElement.before(element("label", {}, column.title, column.filter));
 }
 
@@ -83,11 +85,12 @@ function addHeading(column, index) {
 }
 
 function passes(call) {
-  const text = [call.problem, ...columns.map(({ name }) => call[name])].join(" ").toLowerCase();
+  const cells = [call.status, call.problem, ...columns.map(({ name }) => call[name])];
+  const text = cells.join(" ").toLowerCase();
   return (
     search.value.toLowerCase().split(" ").every((word) => text.includes(word)) &&
     (call.score ?? 0) >= Number(least.value) &&
-    columns.every(({ name, filter }) => !filter?.value || filter.value === String(call[name]))
+    menus.every(({ name, filter }) => !filter?.value || filter.value === String(call[name]))
   );
 }
 
@@ -106,7 +109,8 @@ function showMore() {
     body.append(element("tr", {}, ...columns.map((column) => drawCell(call, column))));
   }
   more.hidden = body.rows.length === listed.length;
-  history.replaceState({ shown: body.rows.length }, "", `#${new URLSearchParams(new FormData(form))}`);
+  const state = new URLSearchParams(new FormData(form));
+  history.replaceState({ shown: body.rows.length }, "", `#${state}`);
 }
 
 function update() {
@@ -130,10 +134,8 @@ function restore() {
   while (!more.hidden && body.rows.length < shown) showMore();
 }
 
-columns.forEach((column, index) => {
-  addHeading(column, index);
-  if (column.menu) addMenu(column, index);
-});
+columns.forEach(addHeading);
+menus.forEach(addMenu);
 form.addEventListener("input", update);
 form.addEventListener("submit", (event) => event.preventDefault());
 more.addEventListener("click", showMore);
