@@ -184,7 +184,7 @@ def analyse(
     parties: PartiesLike = "auto",
     only: OnlyLike = None,
     negative: str | Sequence[str] | None = None,
-    words: str | None = None,
+    words: str | bool = False,
     words_model: Location = "openai/whisper-small",
     language: str | None = None,
     copy_audio: bool = False,
@@ -201,7 +201,7 @@ def analyse(
         out: a new folder, or that of an earlier analysis, whose finished calls are kept.
         parties, only: as for `Predictor.timeline`.
         negative: the classes to rank by, as a list or as "anger,disgust".
-        words: transcribe each call's strongest "moments", or "all" its speech.
+        words: transcribe each call's strongest "moments" (also True), or "all" its speech.
         words_model: a Whisper model on the Hugging Face Hub, or its folder.
         language: of the words, such as "en". By default it is detected for each call.
         copy_audio: give every page an MP3, so that the folder works without the recordings.
@@ -225,7 +225,7 @@ def analyse(
         parties=parties,
         only=only,
         negative=negative.split(",") if isinstance(negative, str) else negative,
-        words=words,
+        words="moments" if words is True else words or None,
         whisper=find_whisper(os.fspath(words_model)) if words else None,
         language=language,
         copy_audio=copy_audio,

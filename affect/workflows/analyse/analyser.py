@@ -7,6 +7,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 
 import torch
+from filelock import FileLock
 
 from affect.audio import Audio, Clip, Flaw
 from affect.audio.flaws import OnFlaw
@@ -20,6 +21,7 @@ from affect.inference.timeline.rows import Timeline
 from affect.models.folder import load_model, model_name
 from affect.storage import replacing
 from affect.workflows.analyse.call import Call, Result, Status
+from affect.workflows.analyse.folder import SLURM
 from affect.workflows.analyse.playback import browsers_play, link
 from affect.workflows.analyse.ranking import choose_negative, score_parties
 from affect.workflows.analyse.settings import ALL, Settings
@@ -63,6 +65,10 @@ class Analyser:
         except AffectError as error:
             status = Status.UNREADABLE if isinstance(error, _Unreadable) else Status.FAILED
             result = Result(status, str(error).removeprefix(f"{name}: "))
+        except (CancelledError, OSError):
+            raise
+        except Exception as error:  # one call must not keep the others from their tables
+            result = Result(Status.FAILED, repr(error))
         call.save(result)
         return call
 
@@ -113,9 +119,11 @@ class Share:
 
     def run(self, threads: int) -> None:
         analyser = Analyser(self.settings)
-        # Asked anew each time, as the cluster may still be working for a command that was killed.
-        while not self.done:
-            analyser.analyse(self.calls[-1], threads)
+        for call in reversed(self.calls):
+            # The cluster may still be working on this call for a command that was killed.
+            with FileLock(call.out / SLURM / call.file("lock").name):
+                if not call.load():
+                    analyser.analyse(call, threads)
 
 
 class _Unreadable(AffectError):

@@ -19,7 +19,7 @@ class Status(StrEnum):
     UNLABELLED = "unlabelled"
     SILENT = "silent"
     UNREADABLE = "unreadable"
-    # It was read, but does not fit the options, or its Slurm job failed.
+    # For another cause than its audio, such as not fitting the options.
     FAILED = "failed"
 
 

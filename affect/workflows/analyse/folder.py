@@ -10,7 +10,7 @@ from affect.runs.folder import folder_name
 from affect.storage import exclusive, write_json
 from affect.storage.checksums import digest
 
-MARK, CALLS, INDEX = "analysis.json", "calls", "index.html"
+MARK, CALLS, INDEX, SLURM = "analysis.json", "calls", "index.html", "slurm"
 FORMAT_VERSION = 1
 _CALL_FILE = re.compile(r"(.*-[0-9a-f]{16})\.(json|html|mp3)")
 # At up to four bytes each, a name stays within a file system's 255.

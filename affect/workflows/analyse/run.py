@@ -94,7 +94,7 @@ def analyse(
         for call in missing:
             folder.remove_call(out, folder.call_name(call.recording))
         if slurm:
-            _on_slurm(missing, settings, SlurmExecutor(slurm, out / "slurm"))
+            _on_slurm(missing, settings, SlurmExecutor(slurm, out / folder.SLURM))
         else:
             # Counting all calls, so that the threads, and thus the results, outlast a restart.
             threads = max(torch.get_num_threads() // len(calls), 1)

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from waiting import wait_until
 
 import affect
 from affect.errors import AffectError
+from affect.inference.predictor import Predictor
 from affect.storage import exclusive
 
 TABLES = ("calls.csv", "parties.csv", "segments.csv")
@@ -119,6 +121,20 @@ def test_a_call_that_does_not_fit_the_options_gets_a_row(folder, model, run_cli,
     assert "has no turns of the recording '1'" in calls[1]["problem"]
 
 
+def test_a_call_that_fails_stops_no_other_and_is_tried_again(folder, model, tmp_path):
+    out, timeline = tmp_path / "out", Predictor.timeline
+
+    def fail_on_one(predictor, audio, *options):
+        if audio.file.endswith("1.wav"):
+            raise MemoryError
+        return timeline(predictor, audio, *options)
+
+    with patch.object(Predictor, "timeline", fail_on_one):
+        calls = affect.analyse(model, folder, out).calls
+    assert [call["problem"] for call in calls] == ["", "", "MemoryError()"]
+    assert affect.analyse(model, folder, out).analysed == 1
+
+
 def test_killed_and_restarted_the_tables_are_the_same(folder, model, tmp_path):
     for number in range(3, 40):
         os.link(folder / f"{number % 3}.wav", folder / f"{number}.wav")
@@ -200,7 +216,7 @@ def test_words_come_from_each_segments_own_channel(folder, model, tmp_path):
     first, second = (row["words"].lower() for row in read(out / "segments.csv"))
     assert ("waiting" in first, "look" in second, "look" in first) == (True, True, False)
 
-    call = affect.analyse(model, folder / "0.wav", out, words="moments", words_model=tiny).calls[0]
+    call = affect.analyse(model, folder / "0.wav", out, words=True, words_model=tiny).calls[0]
     said = [row["words"] for row in read(out / "segments.csv") if row["words"]]
     assert said == [call["words"]]
     assert max(call["words"].split(), key=len) in (out / call["page"]).read_text()
