@@ -106,7 +106,7 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         random = np.random.default_rng(given.seed)
         table = write_calls(Path(scratch), given.common_voice, given.corpora, random)
-        for negative in (None, "anger"):
+        for negative in (None, "anger,disgust,fear,sadness"):
             report(affect.analyse(given.model, table, Path(scratch, "out"), negative=negative))
 
 
