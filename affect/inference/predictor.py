@@ -20,9 +20,11 @@ from affect.audio.speech.utterances import whole_or_speech
 from affect.config import require
 from affect.errors import AffectError
 from affect.features.base import Frames, speaker_mean
+from affect.features.encoders.pretrained import Pretrained
 from affect.features.threads import map_on_all_cores
-from affect.inference.parties.assignment import assign_parties
+from affect.inference.parties.assignment import Conversation
 from affect.inference.parties.request import OnlyLike, Parties, PartiesLike
+from affect.inference.parties.voices import Voices
 from affect.inference.prediction import Prediction
 from affect.inference.speakers import Speakers
 from affect.inference.timeline.rows import Timeline
@@ -46,6 +48,10 @@ class Predictor:
         self._classifier, self._spec = classifier, classifier.spec
         self._extractor, self._speakers = self._spec.features.build(), Speakers({})
         self._calibration = self._spec.calibrated
+        # Voices are told apart where the model's own encoder runs, or else on the CPU.
+        features, self._voices = self._spec.features, Voices()
+        if isinstance(features, Pretrained):
+            self._voices = Voices(features.accelerator, features.precision)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -110,12 +116,12 @@ class Predictor:
         """
         self._require_speaker()
         request, opened = Parties.parse(parties, only), open_audio(audio, sample_rate)
-        finder, found = assign_parties(opened, request)
-        found = self._speakers.known_parties(found, opened.name, set())
+        conversation = Conversation(opened, request, None if self._speakers.means else self._voices)
+        found = self._speakers.known_parties(conversation, opened.name, set())
         tasks = iter(lambda: list(islice(found, _SEGMENTS_PER_TASK)), [])
         heard = list(map_on_all_cores(partial(self._hear, request), tasks))
         rows = self._rows(opened.file, heard, Posterior(self._calibration))
-        return Timeline(opened.file, finder.seconds, self.classes, rows, self.name)
+        return Timeline(opened.file, conversation.seconds, self.classes, rows, self.name)
 
     def stream(
         self,

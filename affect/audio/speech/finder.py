@@ -13,8 +13,9 @@ _PAUSE, _SHORTEST, _MARGIN = 12, 8, 1
 # A long segment ends at a breath. One without any is split where it is least like speech.
 _LONG, _BREATH = 125, 3
 _LONGEST, _SPLIT_WITHIN = 188, 24
+LONGEST_SECONDS = (_LONGEST + 2 * _MARGIN) * FRAME_SECONDS
 # Channels within 3 dB of each other hold a sound equally.
-_AS_LOUD = 2.0
+AS_LOUD = 2.0
 _LONGEST_DELAY = 0.25
 
 
@@ -65,6 +66,8 @@ class SpeechFinder:
         self._recent, self._first = np.zeros((channels, 0), np.float32), 0
         self._pending: list[Samples] = []
         self._frame = self._samples = 0
+        # How many segments were left out because another channel has the same sound.
+        self.echoes = 0
 
     @classmethod
     def over(cls, blocks: Iterable[Clip]) -> tuple["SpeechFinder", Iterator[AudioSegment]]:
@@ -121,7 +124,9 @@ class SpeechFinder:
             if span:
                 first, last = (min(self._sample(frame), self._samples) for frame in span)
                 audio = self._recent[:, first - self._first : last - self._first]
-                if last > first and not _is_echo(audio, channel, self.rate):
+                if last > first and _is_echo(audio, channel, self.rate):
+                    self.echoes += 1
+                elif last > first:
                     start, end = (round(sample / self.rate, 3) for sample in (first, last))
                     clip = audio[channel].copy(), self.rate
                     found.append(AudioSegment(None, channel, start, end, clip=clip))
@@ -136,7 +141,7 @@ def _is_echo(audio: Samples, channel: int, rate: int) -> bool:
     powers, reach = np.einsum("ct,ct->c", audio, audio, dtype=float), int(_LONGEST_DELAY * rate)
     size = 1 << (audio.shape[1] + reach).bit_length()
     for other, power in enumerate(powers):
-        if power > powers[channel] * (1 / _AS_LOUD if other < channel else _AS_LOUD):
+        if power > powers[channel] * (1 / AS_LOUD if other < channel else AS_LOUD):
             ours, theirs = np.fft.rfft(audio[[channel, other]], size)
             by_delay = np.roll(np.fft.irfft(ours * theirs.conj()), reach)[: 2 * reach]
             if np.abs(by_delay).max() > SAME_SOUND * np.sqrt(power * powers[channel]):

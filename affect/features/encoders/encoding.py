@@ -73,8 +73,7 @@ class Encoding:
         weights = (torch.arange(count * each) < tokens).float()
         if self.equal_loudness or self.skip_silence or self.noise_floor:
             power = samples.view(-1, SAMPLES_PER_TOKEN).square().mean(dim=1).clamp_min(1e-12)
-            decibels = 10 * (power / power.max()).log10()
-            speech = ((decibels + _SILENCE_DB) / _SILENCE_SOFTNESS_DB).sigmoid()
+            speech = speech_weights(power)
             level = ((speech * power).sum() / speech.sum()).sqrt()
             if self.noise_floor:
                 noise = pink_noise().index_select(
@@ -113,6 +112,12 @@ class Encoding:
     def _join(self, encoded: list[Tensor], samples: Tensor) -> Tensor:
         rows = torch.cat(encoded).flatten(0, 1)
         return rows.sum(dim=0, keepdim=True) if self.pooled else rows[: _token_count(samples)]
+
+
+def speech_weights(power: Tensor) -> Tensor:
+    """For each token's power: near 1 for speech, and near 0 for silence."""
+    decibels = 10 * (power / power.max()).log10()
+    return ((decibels + _SILENCE_DB) / _SILENCE_SOFTNESS_DB).sigmoid()
 
 
 @cache

@@ -1,8 +1,7 @@
 """RTTM, NIST's format for who speaks when, which diarisation tools read and write."""
 
-import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from affect.audio.segment import Segment
@@ -10,6 +9,7 @@ from affect.config import require
 from affect.errors import AffectError, suggestion
 
 ENDING = ".rttm"
+_LATEST_SECONDS = 1e6
 _EXAMPLE = "SPEAKER call 1 0.50 2.25 <NA> <NA> agent <NA> <NA>"
 
 
@@ -32,7 +32,7 @@ class Rttm:
                 turn = _turn(fields, f"{path}, line {number}")
                 turns.setdefault(fields[1], []).append(turn)
         require(bool(turns), f"{path} has no line such as '{_EXAMPLE}'")
-        return cls(path, turns)
+        return cls(path, {name: _without_overlaps(own) for name, own in turns.items()})
 
     @property
     def speakers(self) -> set[str]:
@@ -68,12 +68,24 @@ def _turn(fields: list[str], where: str) -> Segment:
         raise AffectError(f"{where}: expected a line such as '{_EXAMPLE}'") from None
     require(channel > 0, f"{where}: RTTM counts channels from 1")
     require(
-        0 <= start < math.inf and 0.001 <= seconds < math.inf,
-        f"{where}: a turn starts at 0 s or later, and lasts 0.001 s or more",
+        start >= 0 and seconds >= 0.001 and start + seconds <= _LATEST_SECONDS,
+        f"{where}: a turn starts at 0 s or later, lasts 0.001 s or more, and is in seconds",
     )
     numbered = speaker.isdecimal() and speaker == str(int(speaker))
     party = int(speaker) if numbered else speaker
     return Segment(None, channel - 1, round(start, 3), round(start + seconds, 3), party)
+
+
+def _without_overlaps(turns: list[Segment]) -> list[Segment]:
+    """A speaker's own turns are joined where they overlap. Those of different speakers are not."""
+    joined: list[Segment] = []
+    for turn in sorted(turns, key=lambda turn: (str(turn.party), turn.channel, turn.start)):
+        last = joined[-1] if joined else Segment()
+        if (last.party, last.channel) == (turn.party, turn.channel) and turn.start < last.end:
+            joined[-1] = replace(last, end=max(last.end, turn.end))
+        else:
+            joined.append(turn)
+    return joined
 
 
 def _recording(file: str) -> str:
