@@ -1,5 +1,6 @@
 """What was said in a timeline's segments, by Whisper through transformers."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from importlib.util import find_spec
@@ -31,7 +32,8 @@ def find_whisper(name: str) -> EncoderFiles:
     try:
         files = find_encoder(name, None)
     except AffectError as error:
-        raise AffectError(str(error).replace("features.encoder", "--words-model")) from None
+        message = re.sub("features.encoder|the encoder", "--words-model", str(error))
+        raise AffectError(message) from None
     try:
         is_whisper = files.is_whisper
     except AffectError:
