@@ -4,6 +4,7 @@ Weighted k-means on pieces of the segments finds the speakers. Viterbi decoding 
 windows then finds where the speaker changes.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import combinations, groupby, pairwise
 from typing import Any, NamedTuple
@@ -18,14 +19,15 @@ Values = NDArray[np.floating[Any]]
 _WINDOWS_PER_PIECE = 20
 # A piece with this much speech has half the weight of a very long one.
 _HALF_WEIGHT_SECONDS = 2.0
-# Clusters are different speakers if each pair's `_separation` is above this, and each has this much
-# speech. The search ends at the most speakers, or after two counts in a row have failed.
-_SEPARATION, _LEAST_SECONDS, _MOST_SPEAKERS = 1.5, 1.5, 8
-# Below this, a recording's own within-speaker variance is not trusted. That of training is 1.
+# Clusters are different speakers if their `_separation` is above this. Most calls have two.
+_SEPARATION_OF_TWO, _SEPARATION_OF_MORE = 1.8, 2.4
+# A speaker who is not announced needs this much speech.
+_LEAST_SECONDS, _MOST_SPEAKERS = 1.5, 8
+# A floor on the within-speaker variance, which a few pieces would put too low.
 _LEAST_VARIANCE = 0.7
-_RESTARTS, _MOST_STEPS = 12, 30
-# What a change of speaker within a segment costs, in seconds of speech that match one clearly.
-_CHANGE_COST = 0.3
+_RESTARTS, _MOST_STEPS = 6, 30
+# A change of speaker within a segment costs this, plus a share of the voices' squared distance.
+_CHANGE_COST, _CHANGE_SHARE = 1.0, 0.05
 _SHORTEST_TURN_WINDOWS = 2
 
 
@@ -36,7 +38,13 @@ class Run(NamedTuple):
     speaker: int
 
 
+class _Pieces(NamedTuple):
+    vectors: Values  # (pieces, width)
+    seconds: Values  # (pieces,)
+
+
 class _Clusters(NamedTuple):
+    pieces: _Pieces
     labels: NDArray[np.intp]  # (pieces,)
     centres: Values  # (clusters, width)
     # The weighted sum of squared distances from the centres.
@@ -48,10 +56,8 @@ def diarise(segments: Sequence[Windows], count: int | None = None) -> list[list[
 
     Without `count`, it is estimated. There may be fewer speakers where there is little speech.
     """
-    pieces = [own.pooled(part) for own in segments for part in _pieces(len(own.seconds))]
-    vectors, seconds = map(np.array, zip(*pieces, strict=True))
-    count = min(count, len(pieces)) if count else _estimate_count(vectors, seconds)
-    centres = _k_means(vectors, reliability(seconds), count).centres
+    whole = _pieces(segments, [[Run(0, 0)]] * len(segments))
+    centres = (_cluster(segments, whole, count) if count else _search(segments, whole)).centres
     runs = [_runs(own, centres) for own in segments]
     order = list(dict.fromkeys(run.speaker for own in runs for run in own))
     return [[Run(first, order.index(speaker)) for first, speaker in own] for own in runs]
@@ -63,50 +69,66 @@ def reliability(seconds: ArrayLike) -> Values:
     return seconds / (seconds + _HALF_WEIGHT_SECONDS)
 
 
-def _pieces(windows: int) -> list[slice]:
-    edges = np.linspace(0, windows, -(-windows // _WINDOWS_PER_PIECE) + 1).round().astype(int)
-    return [slice(first, last) for first, last in pairwise(edges)]
+def _pieces(segments: Sequence[Windows], runs: Sequence[list[Run]]) -> _Pieces:
+    """Each run's mean embedding. A long run gives several."""
+    pooled = []
+    for segment, own in zip(segments, runs, strict=True):
+        for first, last in pairwise([*(run.first_window for run in own), len(segment.seconds)]):
+            count = math.ceil((last - first) / _WINDOWS_PER_PIECE)
+            edges = np.linspace(first, last, count + 1).round().astype(int)
+            pooled += [segment.pooled(slice(*part)) for part in pairwise(edges)]
+    return _Pieces(*map(np.array, zip(*pooled, strict=True)))
 
 
-def _estimate_count(vectors: Values, seconds: Values) -> int:
-    weights, best = reliability(seconds), 1
-    for count in range(2, min(_MOST_SPEAKERS, len(vectors)) + 1):
-        if count > best + 2:
+def _search(segments: Sequence[Windows], pieces: _Pieces) -> _Clusters:
+    """The most clusters that are all distinct. It stops when two counts in a row have failed."""
+    best = _k_means(pieces, 1)
+    for count in range(2, _MOST_SPEAKERS + 1):
+        if count > min(len(best.centres) + 2, len(best.labels)):
             break
-        clusters = _k_means(vectors, weights, count)
-        all_speak = np.bincount(clusters.labels, seconds, count).min() >= _LEAST_SECONDS
-        if all_speak and _separation(clusters, weights) > _SEPARATION:
-            best = count
+        clusters = _cluster(segments, best.pieces, count)
+        if _separation(clusters) > (_SEPARATION_OF_TWO if count == 2 else _SEPARATION_OF_MORE):
+            best = clusters
     return best
 
 
-def _separation(clusters: _Clusters, weights: Values) -> float:
+def _cluster(segments: Sequence[Windows], pieces: _Pieces, count: int) -> _Clusters:
+    """Twice, as at first some pieces hold a change of speaker."""
+    centres = _k_means(pieces, count).centres
+    return _k_means(_pieces(segments, [_runs(own, centres) for own in segments]), count)
+
+
+def _separation(clusters: _Clusters) -> float:
     """The squared distance between the nearest two centres, over what one speaker would show.
 
     That is the variance of the two means, plus a speaker's drift, which does not average out.
     """
-    labels, centres, cost = clusters
+    pieces, labels, centres, cost = clusters
+    if np.bincount(labels, pieces.seconds, len(centres)).min() < _LEAST_SECONDS:
+        return 0
     variance = max(cost / max(len(labels) - len(centres), 1), _LEAST_VARIANCE)
-    totals = np.bincount(labels, weights)
+    totals = np.bincount(labels, reliability(pieces.seconds))
     return min(
         np.square(centres[a] - centres[b]).sum() / (variance * (1 / totals[a] + 1 / totals[b] + 1))
         for a, b in combinations(range(len(centres)), 2)
     )
 
 
-def _k_means(vectors: Values, weights: Values, count: int) -> _Clusters:
+def _k_means(pieces: _Pieces, count: int) -> _Clusters:
     """The best of several k-means++ starts. It is seeded, so a recording has one answer."""
+    vectors, weights = pieces.vectors, reliability(pieces.seconds)
     random, tries = np.random.default_rng(0), []
     for _ in range(_RESTARTS):
         centres, odds = vectors[:0], weights
-        while len(centres) < count:
+        while len(centres) < min(count, len(vectors)):
             centres = np.vstack([centres, random.choice(vectors, p=odds / odds.sum())])
             odds = weights * _distances(vectors, centres).min(axis=1).clip(1e-9)
-        tries.append(_lloyd(vectors, weights, centres))
+        tries.append(_lloyd(pieces, centres))
     return min(tries, key=lambda clusters: clusters.cost)
 
 
-def _lloyd(vectors: Values, weights: Values, centres: Values) -> _Clusters:
+def _lloyd(pieces: _Pieces, centres: Values) -> _Clusters:
+    vectors, weights = pieces.vectors, reliability(pieces.seconds)
     labels = np.full(len(vectors), -1)
     for _ in range(_MOST_STEPS):
         before, labels = labels, _distances(vectors, centres).argmin(axis=1)
@@ -115,7 +137,8 @@ def _lloyd(vectors: Values, weights: Values, centres: Values) -> _Clusters:
         members = (labels == np.arange(len(centres))[:, None]) * weights
         totals = members.sum(axis=1, keepdims=True)
         centres = np.where(totals > 0, members @ vectors / totals.clip(1e-9), centres)
-    return _Clusters(labels, centres, weights @ np.square(vectors - centres[labels]).sum(axis=1))
+    cost = weights @ np.square(vectors - centres[labels]).sum(axis=1)
+    return _Clusters(pieces, labels, centres, float(cost))
 
 
 def _distances(vectors: Values, centres: Values) -> Values:
@@ -124,9 +147,10 @@ def _distances(vectors: Values, centres: Values) -> Values:
 
 
 def _runs(segment: Windows, centres: Values) -> list[Run]:
-    """A change costs in proportion to the distance between the two voices, as its evidence does."""
+    """A segment's windows, each given to a centre. A very short run joins its neighbour."""
     costs = segment.seconds[:, None] * _distances(segment.vectors, centres)
-    path = _viterbi(costs, _CHANGE_COST * _distances(centres, centres))
+    apart = _distances(centres, centres)
+    path = _viterbi(costs, _CHANGE_COST * (1 - np.eye(len(centres))) + _CHANGE_SHARE * apart)
     runs, first = list[Run](), 0
     for speaker, windows in groupby(path):
         length = len(list(windows))

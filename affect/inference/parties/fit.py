@@ -24,9 +24,8 @@ from affect.inference.parties.clustering import reliability
 from affect.inference.parties.voices import PROJECTION, Voices
 
 _CLIPS_PER_SPEAKER, _CLIPS_PER_TASK, _WIDTH = 54, 24, 64
-# Added to the within-speaker covariance: the covariance between a speaker's emotions, as that does
-# not average out over a call, and the diagonal, as shrinkage.
-_EMOTION_WEIGHT, _SHRINKAGE = 1.5, 0.5
+# The share of its own diagonal that is added to the within-speaker covariance.
+_SHRINKAGE = 0.5
 # A direction counts half where speakers differ by this many times the within-speaker variance.
 _HALF_WEIGHT_RATIO = 3.0
 
@@ -34,7 +33,7 @@ _HALF_WEIGHT_RATIO = 3.0
 class Corpus(NamedTuple):
     """A row for each segment of speech."""
 
-    table: pd.DataFrame  # speaker, label, seconds
+    table: pd.DataFrame  # speaker, seconds
     vectors: Frames
 
 
@@ -46,27 +45,27 @@ def encode(folder: str) -> Corpus:
         table = table[table["label"] != "neutral"]
     clips = table.groupby("speaker").head(_CLIPS_PER_SPEAKER).to_dict("records")
 
-    def segments(task: list[Any]) -> list[tuple[str, str, Frames, float]]:
+    def segments(task: list[Any]) -> list[tuple[str, Frames, float]]:
         found = [
             (clip, segment.clip)
             for clip in task
             for segment in SpeechFinder.over(open_audio(clip["path"]).blocks())[1]
         ]
         each = zip(found, voices.encode([audio for _, audio in found]), strict=True)
-        return [(clip["speaker"], clip["label"], *own.pooled()) for (clip, _), own in each]
+        return [(clip["speaker"], *own.pooled()) for (clip, _), own in each]
 
     tasks = [clips[n : n + _CLIPS_PER_TASK] for n in range(0, len(clips), _CLIPS_PER_TASK)]
     rows = map_on_all_cores(segments, tqdm(tasks, manifest.name))
-    found = pd.DataFrame(rows, columns=["speaker", "label", "vector", "seconds"])
+    found = pd.DataFrame(rows, columns=["speaker", "vector", "seconds"])
     return Corpus(found.drop(columns="vector"), np.stack(found["vector"].tolist()))
 
 
 def fit(corpora: Sequence[Corpus]) -> dict[str, Frames]:
-    """Each corpus counts equally for what varies within a speaker, and each speaker between."""
-    withins, emotions, speakers = zip(*map(_scatter, corpora), strict=True)
-    within, offsets = np.mean(withins, axis=0), np.concatenate(speakers)
-    noise = within + _EMOTION_WEIGHT * np.mean(emotions, axis=0)
-    noise += _SHRINKAGE * np.diag(within.diagonal())
+    """Speakers are compared within their corpus, so the projection does not learn the studios."""
+    withins, speakers = zip(*map(_scatter, corpora), strict=True)
+    # By the root of its size, so that a small corpus with strong emotions still counts.
+    within = np.average(withins, 0, np.sqrt([len(corpus.table) for corpus in corpora]))
+    noise, offsets = within + _SHRINKAGE * np.diag(within.diagonal()), np.concatenate(speakers)
     largest = (len(noise) - _WIDTH, len(noise) - 1)
     ratios, directions = scipy.linalg.eigh(_covariance(offsets), noise, subset_by_index=largest)
     projection = directions * np.sqrt(ratios / (ratios + _HALF_WEIGHT_RATIO))
@@ -75,18 +74,14 @@ def fit(corpora: Sequence[Corpus]) -> dict[str, Frames]:
     return {"mean": mean.astype("f2"), "projection": np.ascontiguousarray(projection, "f2")}
 
 
-def _scatter(corpus: Corpus) -> tuple[Any, Any, Any]:
-    """The covariances within a speaker and between a speaker's emotions, and speakers' offsets."""
-    labels, weights = corpus.table["label"].to_numpy(), reliability(corpus.table["seconds"])
-    residuals, emotions, means = [], [], []
+def _scatter(corpus: Corpus) -> tuple[Any, Any]:
+    """The within-speaker covariance, and each speaker's offset from the corpus's mean."""
+    weights, residuals, means = reliability(corpus.table["seconds"]), [], []
     for rows in corpus.table.groupby("speaker").indices.values():
         vectors, weight = corpus.vectors[rows].astype(float), weights[rows]
         means.append(np.average(vectors, 0, weight))
         residuals.append((vectors - means[-1]) * np.sqrt(weight[:, None]))
-        for label in np.unique(labels[rows]):
-            emotions.append(np.average(vectors, 0, weight * (labels[rows] == label)) - means[-1])
-    within = _covariance(np.concatenate(residuals))
-    return within, _covariance(np.array(emotions)), np.array(means) - np.mean(means, axis=0)
+    return _covariance(np.concatenate(residuals)), np.array(means) - np.mean(means, axis=0)
 
 
 def _covariance(centred: Any) -> Any:
