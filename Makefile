@@ -10,13 +10,13 @@ EXPERIMENTS := $(filter-out batches/%,\
 STUDIES := compare-table2 compare-search iemocap-table1 iemocap-table2 iemocap-table3 \
 	iemocap-table4 iemocap-windows iemocap-labels
 COMMANDS := check predict analyse evaluate compare fuse export cache
-BENCHMARKS := $(addprefix benchmark-,peer encoder epoch precision workers batch everything scale call)
+BENCHMARKS := $(addprefix benchmark-,peer encoder epoch precision workers batch everything scale call parties)
 SIX_CLASSES := data.classes=anger,disgust,fear,happiness,neutral,sadness
 PEERS := .venv-nkululeko .venv-autrainer
 WITH_DATA = $(if $(DATA),--data "$(DATA)") $(if $(OUT),--out "$(OUT)") $(ARGS)
 
 .PHONY: help install demo test lint emodb accuracy shipped-model cross-corpus dashboard batch
-.PHONY: gpu-check benchmark $(BENCHMARKS) $(COMMANDS) $(STUDIES) $(EXPERIMENTS)
+.PHONY: voice-projection gpu-check benchmark $(BENCHMARKS) $(COMMANDS) $(STUDIES) $(EXPERIMENTS)
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -60,6 +60,10 @@ shipped-model: $(INSTALLED) ## rebuild the model that predict uses by default
 		--data "$$($(AFFECT) download crema-d)" --data "$$($(AFFECT) download emodb)" && \
 		cp "$$run"/model/* affect/models/shipped/
 
+voice-projection: $(INSTALLED) ## rebuild what tells voices apart, with BANGLASER=FOLDER
+	@$(BIN)/python -m affect.inference.parties.fit "$$($(AFFECT) download crema-d)" \
+		"$$($(AFFECT) download emodb)" "$(or $(BANGLASER),$(error Name BanglaSER's folder: BANGLASER=FOLDER))"
+
 cross-corpus: $(INSTALLED) ## train on each public corpus, and score on the others
 	@$(BIN)/python benchmarks/cross_corpus.py $(SIX_CLASSES) \
 		"$$($(AFFECT) download crema-d)" "$$($(AFFECT) download emodb)" "$$($(AFFECT) download ravdess)"
@@ -83,7 +87,7 @@ word-errors: $(INSTALLED) ## the word error rate of analyse --words, given CONVE
 benchmark: $(BENCHMARKS) ## every speed comparison; one is benchmark-NAME, after its file in benchmarks/
 benchmark-peer: $(PEERS:=/.installed)
 benchmark-peer: ARGS = $(PEERS:=/bin/python)
-benchmark-call: CORPUS = ravdess
+benchmark-call benchmark-parties: CORPUS = ravdess
 $(BENCHMARKS): benchmark-%: $(INSTALLED)
 	@$(BIN)/python benchmarks/$*.py "$(or $(DATA),$$($(AFFECT) download $(or $(CORPUS),emodb)))" $(ARGS)
 
