@@ -20,6 +20,7 @@ def add_commands(commands: Commands) -> None:
     )
     predict.add_argument("--labels", metavar="FILE", help="write it as Audacity labels")
     predict.add_argument("--textgrid", metavar="FILE", help="write it for Praat")
+    predict.add_argument("--rttm", metavar="FILE", help="write who speaks when, as RTTM")
     predict.add_argument(
         "--force", action="store_true", help="replace a file that is not affect's unedited output"
     )
@@ -79,6 +80,7 @@ def _predict(arguments: argparse.Namespace) -> int:
     from affect.inference.parties.request import Parties
 
     named = {".html": arguments.html, ".txt": arguments.labels, ".textgrid": arguments.textgrid}
+    named[".rttm"] = arguments.rttm
     outputs = {kind: Path(path).expanduser() for kind, path in named.items() if path}
     who = {"parties": arguments.parties, "only": arguments.only}
     by_party = Parties.parse(**who) != Parties()

@@ -1,5 +1,6 @@
 """Run a saved model on files, arrays or live audio."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,6 +32,8 @@ from affect.inference.timeline.rows import Timeline
 from affect.inference.timeline.stream import Stream
 from affect.models.calibration import Posterior, Turn
 from affect.models.classifier import Classifier
+
+log = logging.getLogger(__name__)
 
 File = str | os.PathLike[str]
 _PATH = (str, os.PathLike)
@@ -121,6 +124,8 @@ class Predictor:
         tasks = iter(lambda: list(islice(found, _SEGMENTS_PER_TASK)), [])
         heard = list(map_on_all_cores(partial(self._hear, request), tasks))
         rows = self._rows(opened.file, heard, Posterior(self._calibration))
+        if rows and not any(row.prediction for row in rows):
+            log.warning("%s: no party that --only names speaks here.", opened.name)
         return Timeline(opened.file, conversation.seconds, self.classes, rows, self.name)
 
     def stream(

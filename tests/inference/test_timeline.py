@@ -211,12 +211,13 @@ def test_the_command_prints_the_contracts_columns_and_goes_on_past_a_bad_file(ru
     arguments = ("predict", "gone.wav", file, "--timeline", "--model", model)
     status, printed, errors = run_cli(*arguments, "--format", "json")
     assert (status, errors.count("gone.wav")) == (1, 1)
-    assert list(json.loads(printed)[3])[:6] == [
+    assert list(json.loads(printed)[3])[:7] == [
         "file",
         "channel",
+        "party",
         "start",
         "end",
         "prediction",
         "p_anger",
     ]
-    assert "channel 1" in run_cli(*arguments)[1]
+    assert "party 1" in run_cli(*arguments)[1]

@@ -14,7 +14,7 @@ from affect.audio.speech.finder import AS_LOUD, LONGEST_SECONDS, SpeechFinder
 from affect.audio.speech.spans import cut_spans
 from affect.config import require
 from affect.features.threads import map_on_all_cores
-from affect.inference.parties.clustering import diarise
+from affect.inference.parties.clustering import LEAST_SECONDS, diarise
 from affect.inference.parties.request import Parties
 from affect.inference.parties.voices import WINDOW_SECONDS, Voices, Windows
 
@@ -63,11 +63,14 @@ class Conversation:
         """Whether the parties may all be on one channel, going by the first segments."""
         if self._parties.by_channel or len({segment.channel for segment in head}) > 1:
             return False
-        if self._parties.count is None:
-            return True
+        count = self._parties.count
+        if count is None:
+            return sum(segment.end - segment.start for segment in head) >= 2 * LEAST_SECONDS
+        if count == 1:
+            return head[0].channel != 0
         # With a party for each channel, a silent channel is a party who says nothing.
         doubled = 2 * finder.echoes >= len(head)
-        return doubled or self._parties.count != finder.channels
+        return doubled or count != finder.channels
 
     def _by_voice(
         self, voices: Voices, found: Iterator[AudioSegment], channels: int, reason: str

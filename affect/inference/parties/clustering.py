@@ -22,7 +22,7 @@ _HALF_WEIGHT_SECONDS = 2.0
 # Clusters are different speakers if their `_separation` is above this. Most calls have two.
 _SEPARATION_OF_TWO, _SEPARATION_OF_MORE = 1.8, 2.4
 # A speaker who is not announced needs this much speech.
-_LEAST_SECONDS, _MOST_SPEAKERS = 1.5, 8
+LEAST_SECONDS, _MOST_SPEAKERS = 1.5, 8
 # A floor on the within-speaker variance, which a few pieces would put too low.
 _LEAST_VARIANCE = 0.7
 _RESTARTS, _MOST_STEPS = 6, 30
@@ -104,7 +104,7 @@ def _separation(clusters: _Clusters) -> float:
     That is the variance of the two means, plus a speaker's drift, which does not average out.
     """
     pieces, labels, centres, cost = clusters
-    if np.bincount(labels, pieces.seconds, len(centres)).min() < _LEAST_SECONDS:
+    if np.bincount(labels, pieces.seconds, len(centres)).min() < LEAST_SECONDS:
         return 0
     variance = max(cost / max(len(labels) - len(centres), 1), _LEAST_VARIANCE)
     totals = np.bincount(labels, reliability(pieces.seconds))

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from affect.errors import AffectError
+from affect.config import require
+from affect.inference.parties.rttm import rttm_lines
 from affect.inference.prediction import Prediction
+from affect.inference.timeline.overwriting import remember, require_replaceable
+from affect.storage import write_text
 
 
 @dataclass(frozen=True)
@@ -68,15 +71,25 @@ class Timeline:
         """Write the timeline to a file.
 
         Args:
-            path: its ending chooses a page (.html), Audacity labels (.txt) or a Praat TextGrid.
+            path: its ending chooses a page (.html), Audacity labels (.txt), a Praat TextGrid, or
+                who speaks when (.rttm).
             force: replace any file there, and not only a saved timeline that nobody has edited.
 
         Example:
             timeline.save("call.html")
         """
-        from affect.inference.timeline.files import WRITERS, write
+        save_as(self, Path(path).expanduser(), Path(path).suffix.lower(), force)
 
-        kind = Path(path).suffix.lower()
-        if kind not in WRITERS:
-            raise AffectError(f"{path}: a timeline is saved as .html, .txt or .TextGrid")
-        write(self, Path(path).expanduser(), kind, force)
+
+def save_as(timeline: Timeline, path: Path, kind: str, force: bool) -> None:
+    """`kind` is the format's usual ending, which `path` need not have."""
+    from affect.inference.timeline.files import WRITERS, write
+
+    if kind in WRITERS:
+        write(timeline, path, kind, force)
+        return
+    require(kind == ".rttm", f"{path}: a timeline is saved as .html, .txt, .TextGrid or .rttm")
+    require_replaceable(path, timeline.file, force)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_text(path.resolve(), rttm_lines(timeline.file, timeline.rows))
+    remember(path)

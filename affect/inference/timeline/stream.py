@@ -15,7 +15,8 @@ from affect.inference.prediction import Prediction
 class Stream:
     """A timeline of live audio. `Predictor.stream` gives one.
 
-    It gives the rows that the same audio gives as a file, each soon after its segment ends.
+    It gives the rows that the same audio gives as a file with `parties="channels"`, each soon after
+    its segment ends.
 
     Example:
         stream = model.stream(sample_rate=8000, channels=2)
