@@ -77,8 +77,8 @@ ranking: $(INSTALLED) ## whether analyse finds ten angry calls among 100, given 
 	@$(BIN)/python benchmarks/ranking.py "$(or $(COMMON_VOICE),$(error Name its folder in COMMON_VOICE))" \
 		"$$($(AFFECT) download ravdess)" savee emovo $(ARGS)
 
-many-calls: $(INSTALLED) ## time analyse on 200 and 2,000 calls; ARGS=--kill also kills and restarts it
-	@$(BIN)/python benchmarks/many_calls.py "$(or $(DATA),$$($(AFFECT) download emodb))" $(ARGS)
+many-calls: $(INSTALLED) ## time analyse on 200 and 2,000 calls, and kill and restart it
+	@$(BIN)/python benchmarks/many_calls.py "$(or $(DATA),$$($(AFFECT) download emodb))"
 
 word-errors: $(INSTALLED) ## the word error rate of analyse --words, given CONVERSATIONS=FOLDER
 	@$(BIN)/python benchmarks/words.py "$(or $(CONVERSATIONS),$(error Name their folder in CONVERSATIONS))" $(ARGS)

@@ -1,10 +1,10 @@
 """How `affect analyse` grows from 200 short calls to 2,000, and whether it survives a kill.
 
-    python benchmarks/many_calls.py CORPUS [--kill]
+    python benchmarks/many_calls.py CORPUS
 
 A call is 3 s of mono at 8 kHz, cut from two of the corpus's clips. Times are of the whole command.
-The index is timed in Chromium, from asking for it until its rows are painted. With `--kill`, the
-2,000 are analysed again, killed halfway and restarted, and the tables are compared.
+The index is timed in Chromium, from asking for it until its rows are painted. Then the 200 are
+analysed again, killed halfway and restarted, and the tables are compared.
 """
 
 import shutil
@@ -60,7 +60,7 @@ def survives_a_kill(scratch: Path, count: int) -> bool:
     return all((whole / name).read_bytes() == (killed / name).read_bytes() for name in TABLES)
 
 
-def main(corpus: str, kill: bool) -> None:
+def main(corpus: str) -> None:
     print_row("calls", "s", "peak MB", "second run, s", "index opens, s")
     with TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -71,11 +71,10 @@ def main(corpus: str, kill: bool) -> None:
             opens = seconds_to_open(scratch / f"out-{count}" / "index.html")
             cells = [f"{first.seconds:.1f}", f"{first.memory:.0f}", f"{second.seconds:.1f}"]
             print_row(count, *cells, f"{opens:.2f}")
-        if kill:
-            print("The same tables after a kill:", survives_a_kill(scratch, SIZES[-1]))
+        print("The same tables after a kill:", survives_a_kill(scratch, SIZES[0]))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
+    if len(sys.argv) != 2:
         sys.exit(__doc__)
-    main(sys.argv[1], "--kill" in sys.argv)
+    main(sys.argv[1])

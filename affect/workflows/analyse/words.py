@@ -11,6 +11,7 @@ import torch
 
 from affect.audio import Audio, Samples, resample
 from affect.audio.segment import Segment
+from affect.audio.speech.spans import cut_spans
 from affect.config import require
 from affect.errors import AffectError
 from affect.features.devices import attention_kernels, choose_device, encoder_dtype
@@ -81,7 +82,7 @@ class Transcriber:
                 if self._languages and not language:
                     language = self._detect_language(np.concatenate(clips))
                 words |= dict(zip(some, self._decode(clips, language), strict=True))
-        return [words.get(index, "") for index in range(len(segments))]
+        return [words[index] for index in range(len(segments))]
 
     @torch.inference_mode()
     def _detect_language(self, speech: Samples) -> str:
@@ -100,23 +101,11 @@ class Transcriber:
 
 
 def _cut(audio: Audio, segments: Sequence[Segment]) -> Iterator[tuple[int, Samples]]:
-    """Each segment's index and samples at Whisper's rate, in one pass over the recording."""
-    waiting = sorted(range(len(segments)), key=lambda index: segments[index].start, reverse=True)
-    pieces: dict[int, list[Samples]] = {}
-    position = 0
-    for block, rate in audio.blocks():
-        block_end = (position + len(block)) / rate
-        while waiting and segments[waiting[-1]].start - _MARGIN_SECONDS < block_end:
-            pieces[waiting.pop()] = []
-        for index in list(pieces):
-            segment = segments[index]
-            first = round(rate * (segment.start - _MARGIN_SECONDS)) - position
-            last = round(rate * (segment.end + _MARGIN_SECONDS)) - position
-            pieces[index].append(block[max(first, 0) : last, segment.channel])
-            if last <= len(block):
-                yield index, resample(np.concatenate(pieces.pop(index)), rate, _RATE)
-        if not (waiting or pieces):
-            return
-        position += len(block)
-    for index, own in pieces.items():
-        yield index, resample(np.concatenate(own), rate, _RATE)
+    """Each segment's index, and its samples at Whisper's rate."""
+    spans = [
+        Segment(None, one.channel, max(one.start - _MARGIN_SECONDS, 0), one.end + _MARGIN_SECONDS)
+        for one in segments
+    ]
+    indices = {id(span): index for index, span in enumerate(spans)}
+    for span, (samples, rate) in cut_spans(audio.blocks(), spans):
+        yield indices[id(span)], resample(samples[:, span.channel].copy(), rate, _RATE)
