@@ -88,7 +88,7 @@ def _predict(arguments: argparse.Namespace) -> int:
     timeline = arguments.timeline or by_party or bool(outputs)
     check_request(files, timeline, outputs, arguments.force)
     predictor = affect.load(
-        arguments.model, arguments.precision, arguments.device, arguments.priors
+        arguments.model, arguments.precision, device=arguments.device, priors=arguments.priors
     )
     for speaker in arguments.speaker:
         party = None if Path(speaker).exists() else re.fullmatch(r"(\d+)=(.+)", speaker)
@@ -103,7 +103,8 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     from affect.report.summary import describe_result
 
     given = (arguments.model, arguments.data, arguments.out, arguments.items, arguments.telephone)
-    result = affect.evaluate(*given, arguments.device, arguments.priors, arguments.conversations)
+    options = {name: getattr(arguments, name) for name in ("device", "priors", "conversations")}
+    result = affect.evaluate(*given, **options)
     print(describe_result(result))
 
 

@@ -78,7 +78,7 @@ def test_a_closed_pipe_ends_a_command_quietly(command):
     ("function", "command"), [("load", "predict a.wav"), ("evaluate", "evaluate shipped --data a")]
 )
 def test_the_device_is_the_callers_choice(run_cli, monkeypatch, function, command):
-    def stop(*_, device):
+    def stop(*_, device, **others):
         raise AffectError(f"on {device}")
 
     monkeypatch.setattr(affect, function, stop)

@@ -64,7 +64,7 @@ def test_other_sounds_have_no_say(predictor, sentences, before):
 def test_music_on_the_other_channel_has_no_say(predictor, sentences):
     speech = np.concatenate(sentences[:2])
     audio = np.stack([music(9)[: len(speech)], speech], axis=1)
-    expected = timeline_mean(predictor.timeline(speech, RATE))
+    expected = timeline_mean(predictor.timeline(speech, RATE, parties="channels"))
     np.testing.assert_allclose(answer(predictor, audio, RATE), expected, atol=1e-3)
 
 

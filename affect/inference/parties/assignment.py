@@ -20,7 +20,7 @@ from affect.inference.parties.voices import WINDOW_SECONDS, Voices, Windows
 
 # A call's second channel is expected to speak within this many segments. If it speaks later, only
 # time is lost.
-_SEGMENTS_AHEAD, _SEGMENTS_PER_TASK = 32, 12
+_SEGMENTS_AHEAD, _SEGMENTS_PER_TASK = 32, 3
 
 
 class Conversation:
@@ -49,7 +49,7 @@ class Conversation:
             reason = "a pipe cannot be read twice to tell voices apart"
         else:
             reason = "a channel of a call is not split further"
-            head = list(islice(found, _SEGMENTS_AHEAD))
+            head = _head(found, _SEGMENTS_AHEAD if finder.channels > 1 else 1)
             found = chain(head, found)
             if not head:
                 return
@@ -65,7 +65,7 @@ class Conversation:
             return False
         count = self._parties.count
         if count is None:
-            return sum(segment.end - segment.start for segment in head) >= 2 * LEAST_SECONDS
+            return _enough_for_two(head)
         if count == 1:
             return head[0].channel != 0
         # With a party for each channel, a silent channel is a party who says nothing.
@@ -128,6 +128,20 @@ class Conversation:
             samples += len(block)
             self.seconds = samples / rate
             yield block, rate
+
+
+def _head(found: Iterator[AudioSegment], fewest: int) -> list[AudioSegment]:
+    """The first segments, until they also hold enough speech for two parties."""
+    head = []
+    for segment in found:
+        head.append(segment)
+        if len(head) >= fewest and _enough_for_two(head):
+            break
+    return head
+
+
+def _enough_for_two(segments: Sequence[Segment]) -> bool:
+    return sum(segment.end - segment.start for segment in segments) >= 2 * LEAST_SECONDS
 
 
 def _short_parts(turn: Segment) -> list[Segment]:

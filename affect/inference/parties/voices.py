@@ -56,7 +56,7 @@ class Voices:
         """One speaker's vectors scatter about their mean with a total variance near 1."""
         mean, projection = self._projection
         each = self.encode(clips)
-        return [Windows((own.vectors - mean) @ projection, own.seconds) for own in each]
+        return [Windows(_product(own.vectors - mean, projection), own.seconds) for own in each]
 
     def encode(self, clips: Sequence[Clip]) -> Iterator[Windows]:
         """Before the projection."""
@@ -89,5 +89,9 @@ def _windows(tokens: Frames, samples: Frames) -> Windows:
     shares = np.repeat(np.eye(len(starts), dtype="f4"), np.diff(starts, append=len(tokens)), 1)
     shares *= weights
     totals = shares.sum(axis=1)
-    means = torch.from_numpy(shares / totals[:, None]) @ torch.from_numpy(tokens)
-    return Windows(means.numpy(), totals * TOKEN_SECONDS)
+    return Windows(_product(shares / totals[:, None], tokens), totals * TOKEN_SECONDS)
+
+
+def _product(left: Frames, right: Frames) -> Frames:
+    """In torch, as numpy's own threads would compete with the encoder's."""
+    return (torch.from_numpy(left) @ torch.from_numpy(right)).numpy()
