@@ -9,13 +9,13 @@ EXPERIMENTS := $(filter-out batches/%,\
 	$(patsubst experiments/%.yaml,%,$(wildcard experiments/*.yaml experiments/*/*.yaml)))
 STUDIES := compare-table2 compare-search iemocap-table1 iemocap-table2 iemocap-table3 \
 	iemocap-table4 iemocap-windows iemocap-labels
-COMMANDS := check predict evaluate compare fuse export cache
+COMMANDS := check predict evaluate adapt compare fuse export cache
 BENCHMARKS := $(addprefix benchmark-,peer encoder epoch precision workers batch everything scale call)
 SIX_CLASSES := data.classes=anger,disgust,fear,happiness,neutral,sadness
 PEERS := .venv-nkululeko .venv-autrainer
 WITH_DATA = $(if $(DATA),--data "$(DATA)") $(if $(OUT),--out "$(OUT)") $(ARGS)
 
-.PHONY: help install demo test lint emodb accuracy shipped-model cross-corpus dashboard batch
+.PHONY: help install demo test lint emodb accuracy shipped-model shipped-card cross-corpus dashboard batch
 .PHONY: gpu-check benchmark $(BENCHMARKS) $(COMMANDS) $(STUDIES) $(EXPERIMENTS)
 
 help: ## list the targets
@@ -56,9 +56,13 @@ accuracy: $(INSTALLED) ## whisper on the three public corpora, each by its bench
 	@$(AFFECT) train whisper --data "$$($(AFFECT) download crema-d)" $(ARGS)
 
 shipped-model: $(INSTALLED) ## rebuild the model that predict uses by default
-	@run="$$(mktemp -d)" && $(AFFECT) train whisper-portable --out "$$run" $(SIX_CLASSES) \
-		--data "$$($(AFFECT) download crema-d)" --data "$$($(AFFECT) download emodb)" && \
-		cp "$$run"/model/* affect/models/shipped/
+	@run="$$(mktemp -d)" && $(AFFECT) train whisper-calls --out "$$run" \
+		--data "$$($(AFFECT) download crema-d)" --data "$$($(AFFECT) download emodb)" \
+		--data banglaser && cp "$$run"/model/* affect/models/shipped/
+
+shipped-card: $(INSTALLED) ## its finds and false alarms, given CONVERSATIONS="FOLDER ..."
+	@$(BIN)/python benchmarks/card.py --corpora "$$($(AFFECT) download ravdess)" savee emovo \
+		--conversations $(or $(CONVERSATIONS),$(error Name folders of ordinary speech in CONVERSATIONS))
 
 cross-corpus: $(INSTALLED) ## train on each public corpus, and score on the others
 	@$(BIN)/python benchmarks/cross_corpus.py $(SIX_CLASSES) \

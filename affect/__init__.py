@@ -151,6 +151,7 @@ def adapt(
     out: Location,
     neutral: str = "neutral",
     device: str = "auto",
+    priors: str | None = None,
     force: bool = False,
 ) -> Adaptation:
     """Centre a saved model on your own line, as `affect adapt` does. It needs no labels.
@@ -160,7 +161,7 @@ def adapt(
         audio: ordinary recordings or their folders: three or more, with a minute of speech in all.
         out: a new folder for the adapted model.
         neutral: the model's neutral class.
-        device: as for `load`.
+        device, priors: as for `load`. The new model keeps the priors.
         force: go on even if most of the speech sounds angry.
 
     Example:
@@ -169,7 +170,8 @@ def adapt(
     from affect.models.folder import locate_model
     from affect.workflows.adapt import adapt
 
-    return adapt(locate_model(model), _paths(audio), Path(out).expanduser(), neutral, device, force)
+    folder = Path(out).expanduser()
+    return adapt(locate_model(model), _paths(audio), folder, neutral, device, priors, force)
 
 
 def export(model: Location | None, file: Location, priors: str | None = None) -> None:

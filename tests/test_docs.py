@@ -59,7 +59,7 @@ def test_links_lead_somewhere():
 
 
 @pytest.fixture
-def users_folder(rows, sentences, iemocap, compare, write_table, tmp_path, monkeypatch):
+def users_folder(rows, sentences, calls, iemocap, compare, write_table, tmp_path, monkeypatch):
     """What the examples take for granted."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("AFFECT_DATA", str(tmp_path / "corpora"))
@@ -71,6 +71,7 @@ def users_folder(rows, sentences, iemocap, compare, write_table, tmp_path, monke
         shutil.copy(row["file"], emodb / f"0{number % 2}a{number:02}{letters[row['label']]}a.wav")
     (tmp_path / "audio").symlink_to(emodb)
     soundfile.write("call.wav", np.pad(sentences[0][:, None], [(8000, 16000), (0, 1)]), 16000)
+    (tmp_path / "ordinary-calls").symlink_to(calls)
     (tmp_path / "mine.yaml").write_text("experiments: [lstm]")
     (tmp_path / "IEMOCAP_full_release").symlink_to(iemocap)
     (tmp_path / "ComParE2018_SelfAssessedAffect").symlink_to(compare)
@@ -105,7 +106,17 @@ def test_the_manuals_commands_and_python_run(users_folder, run_cli):
                     )
                     assert status == 0, (line, errors)
                 ran.append(words[0])
-    commands = {"train", "predict", "evaluate", "embed", "export", "compare", "fuse", "batch"}
+    commands = {
+        "train",
+        "predict",
+        "evaluate",
+        "adapt",
+        "embed",
+        "export",
+        "compare",
+        "fuse",
+        "batch",
+    }
     assert commands <= set(ran)
 
 
@@ -130,7 +141,7 @@ def test_the_docstrings_examples_run(users_folder, rows):
     with patch.object(affect, "train", train):
         for documented in (affect.NetworkConfig, affect.FeatureSet, affect.register, real_train):
             run(documented)
-    for name in ("load", "evaluate", "export"):
+    for name in ("load", "evaluate", "adapt", "export"):
         run(getattr(affect, name))
     for name in ("predict", "predict_files", "timeline", "stream", "embed"):
         run(getattr(model, name))

@@ -68,7 +68,7 @@ def add_commands(commands: Commands) -> None:
     export.add_argument("file", metavar="FILE.onnx")
 
     text = "how common each class is: equal, or shares such as neutral=0.8,anger=0.1"
-    for command in (predict, evaluate, export):
+    for command in (predict, evaluate, adapt, export):
         command.add_argument("--priors", metavar="SHARES", help=text)
 
 
@@ -102,7 +102,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
 
 def _adapt(arguments: argparse.Namespace) -> None:
     given = (arguments.model, arguments.items, arguments.out, arguments.neutral, arguments.device)
-    print(affect.adapt(*given, arguments.force))
+    print(affect.adapt(*given, arguments.priors, arguments.force))
 
 
 def _embed(arguments: argparse.Namespace) -> None:

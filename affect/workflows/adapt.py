@@ -51,10 +51,16 @@ class Adaptation:
 
 
 def adapt(
-    model: Path, audio: Sequence[str], out: Path, neutral: str, device: str, force: bool
+    model: Path,
+    audio: Sequence[str],
+    out: Path,
+    neutral: str,
+    device: str,
+    priors: str | None,
+    force: bool,
 ) -> Adaptation:
     require(not out.exists(), f"{out} exists: choose a new folder with --out")
-    files, classifier = recordings_in(audio), load_model(model, device=device)
+    files, classifier = recordings_in(audio), load_model(model, device=device, priors=priors)
     spec = classifier.spec
     require(not spec.features.by_speaker, "this model is already centred on each speaker's mean")
     number = class_number(neutral, spec.classes, "adapt needs a neutral class. --neutral names")

@@ -17,7 +17,7 @@ from affect.data.corpora.synthetic import MANNERS, Voice, write_wav
 from affect.data.manifest import build_manifest
 from affect.features import Mel, Raw, Smile, extraction
 from affect.features.cache import FeatureCache
-from affect.features.degrade import over_the_telephone
+from affect.features.degrade import degrade, over_the_telephone
 from affect.features.extraction import Recordings
 
 SPEECH = Voice(120, 1, 1).say(MANNERS["ang"], 1, np.random.default_rng(0)).astype("f4")
@@ -201,6 +201,16 @@ def test_degraded_copies_differ_and_are_the_same_every_time(clips, tmp_path, mon
     assert len({first.clip(row).tobytes() for row in range(28)}) == 28
     assert all(np.array_equal(first.clip(row), second.clip(row)) for row in range(28))
     assert np.isfinite(first.frames).all()
+
+
+def test_most_copies_are_cut_to_their_speech_and_some_to_a_word(sentences):
+    spoken, random = len(sentences[0]) / 16000, np.random.default_rng(0)
+    copies = [degrade(np.pad(sentences[0], 32000), 16000, random) for _ in range(60)]
+    seconds = np.array([len(samples) / rate for samples, rate in copies])
+    # A copy is played up to an eighth faster or a seventh slower.
+    word, tight = seconds < 1.2, np.abs(seconds / spoken - 1) < 0.25
+    assert (word | tight | (seconds > 0.87 * (spoken + 4))).all()
+    assert (word.mean(), tight.mean()) == pytest.approx((0.1, 0.7), abs=0.09)
 
 
 def test_the_telephone_is_mu_law_at_8_khz():

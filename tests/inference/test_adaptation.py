@@ -15,17 +15,17 @@ def ordinary(count, seed=0):
     return np.random.default_rng(seed).normal([1, 0, -4], [1, 0, 2], (count, 3))
 
 
-def test_a_class_is_put_two_deviations_above_ordinary_speech():
+def test_a_class_is_put_one_and_a_half_deviations_above_ordinary_speech():
     evidence = ordinary(40_000)
     offsets = line_offsets(evidence, np.ones(len(evidence)), EQUAL, 1)
-    assert offsets == pytest.approx([-3, 0, 0], abs=0.08)
-    assert (evidence + offsets > 0).mean(axis=0)[::2] == pytest.approx(norm.sf(2), abs=0.004)
+    assert offsets == pytest.approx([-2.5, 0, 1], abs=0.08)
+    assert (evidence + offsets > 0).mean(axis=0)[::2] == pytest.approx(norm.sf(1.5), abs=0.006)
 
 
 def test_the_priors_count_towards_the_threshold_and_a_rare_class_stays_rare():
     evidence, priors = ordinary(40_000), np.array([0.001, 0.73, 0.73 / np.e])
     offsets = line_offsets(evidence, np.ones(len(evidence)), priors, 1)
-    assert offsets == pytest.approx([-1.5, 0, 1], abs=0.08)
+    assert offsets == pytest.approx([-1.5, 0, 2], abs=0.08)
 
 
 @given(st.lists(st.floats(-9, 9), min_size=3, max_size=3))

@@ -183,9 +183,30 @@ def test_invariance_brings_a_clips_copies_together(table, tmp_path):
         with torch.no_grad():
             frames = torch.tensor(clips.frames[clips.offsets, None])
             logits = load_model(tmp_path / str(invariance))(frames, torch.ones(len(frames)))
-        return logits.view(3, -1, 4).std(dim=0).mean() / logits.std(dim=0).mean()
+        return logits.view(4, -1, 4).std(dim=0).mean() / logits.std(dim=0).mean()
 
     assert spread(30) < spread(0) / 2
+
+
+def test_held_out_corpora_are_what_the_temperature_is_fitted_on(rows, write_table, tmp_path):
+    tables = [write_table(rows[:32], "a.csv"), write_table(rows[32:], "b.csv")]
+    overrides = [*TINY, "model.held_out=corpora", "model.landmarks=0", "model.penalty=0.2"]
+    result = affect.train("whisper", tables, tmp_path / "run", overrides)
+    plan = Planner().plan(load_experiment("whisper", overrides).with_data(*tables))
+    train = plan.split.folds[0].train
+    x, labels = plan.clips.frames[plan.clips.offsets][train], plan.manifest.targets()[train]
+    x, corpus = (x - x.mean(axis=0)) / x.std(axis=0), plan.manifest.column("corpus")[train]
+    kernel, fit = 1 + x @ x.T / x.shape[1], result.metrics["folds"][0]["solved"]
+    weights = compute_sample_weight("balanced", np.char.add(corpus.astype(str), labels.astype(str)))
+    losses = []
+    for own in (corpus == "a", corpus == "b"):
+        ridge = KernelRidge(0.2, kernel="precomputed")
+        ridge.fit(kernel[np.ix_(~own, ~own)], np.eye(4)[labels[~own]], weights[~own])
+        logits = torch.tensor(ridge.predict(kernel[np.ix_(own, ~own)])) / fit["temperature"]
+        losses += (-logits.log_softmax(dim=1)[range(own.sum()), labels[own]]).tolist()
+    assert fit["val_loss"] == pytest.approx(np.mean(losses), abs=0.01)
+    with pytest.raises(AffectError, match="needs two data sets"):
+        affect.train("whisper", tables[1], tmp_path / "one", overrides)
 
 
 def test_attention_pooling_runs_on_the_encoders_frames(table, tmp_path):

@@ -21,8 +21,8 @@ def offsets(folder):
 
 def test_a_model_that_hears_sadness_everywhere_is_centred(model, calls, tmp_path, run_cli):
     gloomy = with_spec(model, tmp_path / "gloomy", training_priors=[1, 1, 1, 1e-6])
-    gloomy = with_spec(gloomy, tmp_path / "equal", calibration={"priors": "equal"})
-    status, printed, _ = run_cli("adapt", calls, "--model", gloomy, "--out", tmp_path / "line")
+    options = ("--model", gloomy, "--priors", "equal", "--out", tmp_path / "line")
+    status, printed, _ = run_cli("adapt", calls, *options)
     assert status == 0
     assert printed.splitlines()[2].split() == ["before", "0%", "0%", "0%", "100%"]
 

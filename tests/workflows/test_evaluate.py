@@ -116,7 +116,7 @@ def test_the_shipped_model_is_small_and_free_of_non_commercial_parts(sentences):
     predictor = affect.load()
     assert sum(file.stat().st_size for file in SHIPPED.iterdir()) < 2e6
     assert predictor.classes == ("anger", "disgust", "fear", "happiness", "neutral", "sadness")
-    assert '"trained_on": "crema-d+emodb"' in (SHIPPED / "model.json").read_text()
+    assert '"trained_on": "crema-d+emodb+banglaser"' in (SHIPPED / "model.json").read_text()
     loud, quiet = (predictor.predict(sentences[0] * gain, 16000) for gain in (1, 0.05))
     assert loud.probabilities == pytest.approx(quiet.probabilities, abs=0.03)
 
