@@ -3,4 +3,4 @@
 include: [whisper]
 features: {skip_silence: true, equal_loudness: true, noise_floor: 30}
 augment: {copies: 3}
-model: {landmarks: 0, penalty: 50}
+model: {landmarks: 0, penalty: 25}

@@ -16,6 +16,8 @@ Values = NDArray[np.float64]
 _DEVIATIONS = 1.5
 # However rare its prior, a class's evidence for ordinary speech stays this far below neutral's.
 _FEWEST_DEVIATIONS = 0.5
+# About 1.5 standard errors of that threshold, in standard deviations, if one party were heard.
+_DOUBT = 3.0
 # A normal distribution's standard deviation, over its median absolute deviation.
 _DEVIATIONS_PER_MAD = 1.4826
 
@@ -27,14 +29,19 @@ def speech_weights(seconds: Sequence[Values]) -> Values:
     return np.concatenate([own * factor for own, factor in zip(seconds, factors, strict=True)])
 
 
-def line_offsets(evidence: Values, weights: Values, priors: Values, neutral: int) -> Values:
+def line_offsets(
+    evidence: Values, weights: Values, priors: Values, neutral: int, parties: int
+) -> Values:
     """(segments, classes) -> what to add to each class's evidence. Neutral's offset is 0."""
     against_neutral = evidence - evidence[:, [neutral]]
     median = _median(against_neutral, weights)
     deviation = _DEVIATIONS_PER_MAD * _median(np.abs(against_neutral - median), weights)
     prior_odds = np.log(priors[neutral] / priors)
     gap = np.maximum(_DEVIATIONS * deviation - prior_odds, _FEWEST_DEVIATIONS * deviation)
-    return -median - gap
+    offsets = -median - gap
+    # Raising a class risks false alarms, so it goes only as far as this many parties make sure.
+    doubt = _DOUBT * deviation / np.sqrt(parties)
+    return offsets - offsets.clip(0, doubt)
 
 
 def _median(values: Values, weights: Values) -> Values:

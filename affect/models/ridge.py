@@ -23,6 +23,9 @@ class RidgeConfig(NetworkConfig):
     penalty: float | None = None
     # The weight of the invariance penalty: outputs for a clip's augmented copies should agree.
     invariance: float = 0.0
+    # A factor on how far neutral's output strays from its mean. Acted neutral is read flatly, so
+    # at 1 a conversation sounds far less neutral than any speech that is read aloud.
+    neutral_weight: float = 1.0
     # What is left out in turn, to choose the penalty and the temperature on.
     held_out: Literal["speakers", "corpora"] = "speakers"
 
@@ -30,6 +33,7 @@ class RidgeConfig(NetworkConfig):
         require(0 <= self.landmarks <= MOST_LANDMARKS, f"model.landmarks is 0 to {MOST_LANDMARKS}")
         require(self.penalty is None or self.penalty > 0, "model.penalty must be above 0")
         require(self.invariance >= 0, "model.invariance cannot be negative")
+        require(0 <= self.neutral_weight <= 1, "model.neutral_weight is from 0 to 1")
 
     def build(self, width: int, classes: int, waveform: bool) -> Network:
         return Ridge(self, width, classes)

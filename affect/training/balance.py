@@ -26,10 +26,11 @@ def inverse_frequency(windows: Indices) -> NDArray[np.float64]:
     return np.asarray(windows.sum() / np.count_nonzero(windows) / np.maximum(windows, 1))
 
 
-def even_corpora(windows: Indices) -> NDArray[np.float64]:
-    """(classes, corpora): factors by which joined corpora share each class's weight equally.
+def even_corpora(windows: Indices, shares: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(classes, corpora): factors by which joined corpora share each class's weight as `shares`.
 
     Otherwise a corpus's sound would give its commonest class away, and the largest drown the rest.
     """
-    even = windows.sum(axis=1) / np.maximum(np.count_nonzero(windows, axis=1), 1)
-    return np.where(windows > 0, even[:, None] / np.maximum(windows, 1), 1)
+    present = (windows > 0) * shares
+    even = windows.sum(axis=1) / np.where(present.any(axis=1), present.sum(axis=1), 1)
+    return np.where(windows > 0, even[:, None] * shares / np.maximum(windows, 1), 1)

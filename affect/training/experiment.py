@@ -27,6 +27,11 @@ _LARGEST_BATCH = 8192
 class BalanceConfig:
     oversample: bool = False
     loss_weights: bool = False
+    # A joined corpus with fewer speakers than this weighs less, in proportion.
+    corpus_speakers: int = 1
+
+    def __post_init__(self) -> None:
+        require(self.corpus_speakers > 0, "balance.corpus_speakers must be above 0")
 
 
 @dataclass(frozen=True)

@@ -108,4 +108,7 @@ class FoldData:
             if self.experiment.data.compare_rules
             else balance.inverse_frequency(windows.sum(axis=1))
         )
-        return by_class[self.labels] * balance.even_corpora(windows)[self.labels, corpus]
+        speakers = self.manifest.column("speaker")[self.train]
+        counts = [len(set(speakers[corpus[self.train] == n])) for n in range(windows.shape[1])]
+        shares = np.minimum(counts, self.experiment.balance.corpus_speakers, dtype=float)
+        return by_class[self.labels] * balance.even_corpora(windows, shares)[self.labels, corpus]

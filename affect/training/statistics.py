@@ -27,11 +27,13 @@ def mean_and_deviation(clips: CachedClips, rows: Indices) -> tuple[Tensor, Tenso
     return mean, safe_deviation(mean, variance.clamp_min(0).sqrt())
 
 
-def neutral_class(data: DataConfig, manifest: Manifest) -> int:
+def neutral_class(
+    data: DataConfig, manifest: Manifest, setting: str = "features.normalisation=neutral"
+) -> int:
     names, neutral = [name.casefold() for name in manifest.classes], data.neutral_label
     require(
         neutral.casefold() in names,
-        f"features.normalisation=neutral needs a class '{neutral}', but the classes are "
-        f"{', '.join(manifest.classes)}. Set data.neutral_label or features.normalisation=train.",
+        f"{setting} needs a class '{neutral}', but the classes are "
+        f"{', '.join(manifest.classes)}. Set data.neutral_label, or change that setting.",
     )
     return names.index(neutral.casefold())

@@ -78,7 +78,8 @@ def adapt(
     if not force:
         _refuse_anger(spec, speech)
     evidence = classifier.spec.calibrated.evidence(speech.probabilities)
-    offsets = line_offsets(evidence, speech.weights, spec.calibrated.priors, number)
+    parties = len({turn.party for turn in speech.turns})
+    offsets = line_offsets(evidence, speech.weights, spec.calibrated.priors, number, parties)
     heard = f"{speech.seconds:.0f} s of speech in {speech.recordings} recordings"
     classifier.spec = replace(spec, offsets=tuple(offsets.tolist()), adapted_to=heard)
     save_model(classifier, out)

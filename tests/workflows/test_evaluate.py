@@ -121,13 +121,18 @@ def test_the_shipped_model_is_small_and_free_of_non_commercial_parts(sentences):
     assert loud.probabilities == pytest.approx(quiet.probabilities, abs=0.03)
 
 
-def test_joined_corpora_weigh_the_same_in_every_class(rows, write_table):
+@pytest.mark.parametrize(("enough", "large", "small"), [(1, 20, 20), (6, 30, 10)])
+def test_joined_corpora_weigh_the_same_in_every_class_if_they_have_enough_speakers(
+    rows, write_table, enough, large, small
+):
     tables = [write_table(rows[:13], "small.csv"), write_table(rows[13:], "large.csv")]
-    plan = Planner().plan(load_experiment("lstm", ["augment.copies=1"]).with_data(*tables))
+    settings = ["augment.copies=1", f"balance.corpus_speakers={enough}"]
+    plan = Planner().plan(load_experiment("lstm", settings).with_data(*tables))
     data = FoldData(plan, plan.split.final)
     weights = data.batches(data.train_rows).weights
     cells = plan.manifest.table.iloc[data.train_rows % 80].assign(weight=weights)
-    assert cells.groupby(["corpus", "label"])["weight"].sum().tolist() == pytest.approx([20] * 8)
+    totals = cells.groupby(["corpus", "label"])["weight"].sum().tolist()
+    assert totals == pytest.approx([large] * 4 + [small] * 4)
 
 
 def test_a_folder_that_happens_to_be_called_shipped_is_not_the_default(

@@ -25,6 +25,7 @@ from affect.training.batches import Batch, WindowBatches
 from affect.training.estimators.base import Estimator
 from affect.training.fold import FoldData
 from affect.training.hardware import Hardware, choose_hardware
+from affect.training.statistics import neutral_class
 
 PENALTIES = (0.03, 0.1, 0.3, 1.0)
 _INNER_PARTS = 5
@@ -78,6 +79,7 @@ class _NormalEquations:
         self._root: Tensor | None = None
         if len(landmarks):
             self._root = _cholesky(head.kernel_features(head.landmarks.float()), _JITTER)
+        self._output_factors = _output_factors(data).to(self._device)
         self._parts, self._part_of_row = _validation_parts(data)
         # Per part, and last for the rest: the products of [inputs, 1, targets] with themselves.
         side = head.output.in_features + 1 + head.output.out_features
@@ -107,10 +109,13 @@ class _NormalEquations:
         held_out = []  # for each batch: outputs (windows, penalties, classes), targets, weights
         for sums, rows in zip(self._sums, self._parts, strict=False):
             layers = [self._layer(total - sums, penalty) for penalty in penalties]
-            for batch in self._in_turn(self._data.batches(rows)):
+            batches = self._data.batches(rows)
+            # Each held-out corpus is one example of new data, however much it weighs in training.
+            whole = float(batches.weights.sum()) if _holds_out_corpora(self._data) else 1
+            for batch in self._in_turn(batches):
                 inputs = self._head.kernel_features(self._means(batch.frames, batch.lengths))
                 outputs = torch.stack([functional.linear(inputs, *one) for one in layers], dim=1)
-                held_out.append((outputs.cpu(), batch.targets, batch.weights))
+                held_out.append((outputs.cpu(), batch.targets, batch.weights / whole))
         outputs, targets, weights = map(torch.cat, zip(*held_out, strict=True))
 
         tried = [target.calibrate(one, targets, weights) for one in outputs.unbind(dim=1)]
@@ -148,7 +153,10 @@ class _NormalEquations:
         weight = solution[:-1]
         if self._root is not None:
             weight = torch.linalg.solve_triangular(self._root.T, weight, upper=True)
-        return weight.T, solution[-1]
+        # The last of the inputs is 1, so its row has the weights' sum and the targets' sums.
+        means = sums[size - 1, size:] / sums[size - 1, size - 1]
+        factors = self._output_factors
+        return (weight * factors).T, solution[-1] * factors + means * (1 - factors)
 
 
 def _cholesky(matrix: Tensor, diagonal: float) -> Tensor:
@@ -161,9 +169,20 @@ def _cholesky(matrix: Tensor, diagonal: float) -> Tensor:
     return root
 
 
+def _output_factors(data: FoldData) -> Tensor:
+    factors, experiment = torch.ones(len(data.manifest.classes)), data.experiment
+    if (weight := cast(RidgeConfig, experiment.model).neutral_weight) < 1:
+        factors[neutral_class(experiment.data, data.manifest, "model.neutral_weight")] = weight
+    return factors
+
+
+def _holds_out_corpora(data: FoldData) -> bool:
+    return cast(RidgeConfig, data.experiment.model).held_out == "corpora"
+
+
 def _validation_parts(data: FoldData) -> tuple[list[Indices], Indices]:
     """The rows of each part, and each row's part. The last number is for the rest."""
-    if cast(RidgeConfig, data.experiment.model).held_out == "corpora":
+    if _holds_out_corpora(data):
         return _corpus_parts(data)
     parts, number = [data.validation], np.ones(len(data.manifest), np.int64)
     if not len(data.validation):
