@@ -9,14 +9,14 @@ EXPERIMENTS := $(filter-out batches/%,\
 	$(patsubst experiments/%.yaml,%,$(wildcard experiments/*.yaml experiments/*/*.yaml)))
 STUDIES := compare-table2 compare-search iemocap-table1 iemocap-table2 iemocap-table3 \
 	iemocap-table4 iemocap-windows iemocap-labels
-COMMANDS := check predict analyse evaluate compare fuse export cache
+COMMANDS := check predict analyse evaluate adapt compare fuse export cache
 BENCHMARKS := $(addprefix benchmark-,peer encoder epoch precision workers batch everything scale call parties)
 SIX_CLASSES := data.classes=anger,disgust,fear,happiness,neutral,sadness
 PEERS := .venv-nkululeko .venv-autrainer
 WITH_DATA = $(if $(DATA),--data "$(DATA)") $(if $(OUT),--out "$(OUT)") $(ARGS)
 
 .PHONY: help install demo test lint emodb accuracy shipped-model cross-corpus dashboard batch
-.PHONY: voice-projection gpu-check benchmark $(BENCHMARKS) $(COMMANDS) $(STUDIES) $(EXPERIMENTS)
+.PHONY: shipped-card voice-projection gpu-check benchmark $(BENCHMARKS) $(COMMANDS) $(STUDIES) $(EXPERIMENTS)
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -56,13 +56,17 @@ accuracy: $(INSTALLED) ## whisper on the three public corpora, each by its bench
 	@$(AFFECT) train whisper --data "$$($(AFFECT) download crema-d)" $(ARGS)
 
 shipped-model: $(INSTALLED) ## rebuild the model that predict uses by default
-	@run="$$(mktemp -d)" && $(AFFECT) train whisper-portable --out "$$run" $(SIX_CLASSES) \
-		--data "$$($(AFFECT) download crema-d)" --data "$$($(AFFECT) download emodb)" && \
-		cp "$$run"/model/* affect/models/shipped/
+	@run="$$(mktemp -d)" && $(AFFECT) train whisper-calls --out "$$run" \
+		--data "$$($(AFFECT) download crema-d)" --data "$$($(AFFECT) download emodb)" \
+		--data banglaser && cp "$$run"/model/* affect/models/shipped/
 
-voice-projection: $(INSTALLED) ## rebuild what tells voices apart, with BANGLASER=FOLDER
+shipped-card: $(INSTALLED) ## its finds and false alarms, given CONVERSATIONS="FOLDER ..."
+	@$(BIN)/python benchmarks/card.py --corpora "$$($(AFFECT) download ravdess)" savee emovo \
+		--conversations $(or $(CONVERSATIONS),$(error Name folders of ordinary speech in CONVERSATIONS))
+
+voice-projection: $(INSTALLED) ## rebuild what tells voices apart
 	@$(BIN)/python -m affect.inference.parties.fit "$$($(AFFECT) download crema-d)" \
-		"$$($(AFFECT) download emodb)" "$(or $(BANGLASER),$(error Name BanglaSER's folder: BANGLASER=FOLDER))"
+		"$$($(AFFECT) download emodb)" banglaser
 
 cross-corpus: $(INSTALLED) ## train on each public corpus, and score on the others
 	@$(BIN)/python benchmarks/cross_corpus.py $(SIX_CLASSES) \
