@@ -209,7 +209,7 @@ def test_held_out_corpora_are_what_the_temperature_is_fitted_on(rows, write_tabl
         affect.train("whisper", tables[1], tmp_path / "one", overrides)
 
 
-def test_neutral_weight_narrows_that_output_alone_about_its_mean(table, tmp_path):
+def test_neutral_weight_narrows_that_output_alone(table, tmp_path):
     def outputs(weight):
         overrides = [*TINY, "model.penalty=1", f"model.neutral_weight={weight}"]
         fold = affect.train("whisper", table, tmp_path / str(weight), overrides).metrics["folds"][0]
@@ -218,7 +218,9 @@ def test_neutral_weight_narrows_that_output_alone_about_its_mean(table, tmp_path
         logits = load_model(tmp_path / str(weight) / "folds/1")(frames, torch.ones(len(frames)))
         return logits.detach().numpy() * fold["solved"]["temperature"] - 0.25
 
-    np.testing.assert_allclose(outputs(0.5), outputs(1) * [1, 1, 0.5, 1], atol=1e-3)
+    lifts = outputs(0.5) - outputs(1) * [1, 1, 0.5, 1]
+    np.testing.assert_allclose(lifts, np.tile([0, 0, lifts[0, 2], 0], (len(lifts), 1)), atol=1e-3)
+    assert 0 < lifts[0, 2] < 0.3
 
 
 def test_attention_pooling_runs_on_the_encoders_frames(table, tmp_path):

@@ -7,6 +7,7 @@ and yet every speaker is trained on in the end. Whole corpora can take the folds
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, cast
 
@@ -28,6 +29,8 @@ from affect.training.hardware import Hardware, choose_hardware
 from affect.training.statistics import neutral_class
 
 PENALTIES = (0.03, 0.1, 0.3, 1.0)
+# What may be added to an output that `neutral_weight` has narrowed, so that it still wins its share.
+_LIFTS = np.linspace(0, 0.3, 31).tolist()
 _INNER_PARTS = 5
 # More validation clips than this change neither choice, and each part costs a solution.
 _ENOUGH_CLIPS = 1000
@@ -118,12 +121,16 @@ class _NormalEquations:
                 held_out.append((outputs.cpu(), batch.targets, batch.weights / whole))
         outputs, targets, weights = map(torch.cat, zip(*held_out, strict=True))
 
-        tried = [target.calibrate(one, targets, weights) for one in outputs.unbind(dim=1)]
-        best = min(range(len(tried)), key=lambda number: tried[number][1])
-        scale, (weight, bias) = tried[best][0], self._layer(total, penalties[best])
+        narrowed = (self._output_factors < 1).cpu()
+        lifts = [lift * narrowed for lift in (_LIFTS if narrowed.any() else [0])]
+        choices = list(product(range(len(penalties)), lifts))
+        tried = [target.calibrate(outputs[:, n] + lift, targets, weights) for n, lift in choices]
+        (scale, _), (best, lift) = min(zip(tried, choices, strict=True), key=lambda one: one[0][1])
+        weight, bias = self._layer(total, penalties[best])
         self._head.output.weight.copy_(scale * weight)
-        self._head.output.bias.copy_(scale * bias)
-        scores = target.curves("val", target.activate(scale * outputs[:, best]), targets.argmax(1))
+        self._head.output.bias.copy_(scale * (bias + lift.to(self._device)))
+        probabilities = target.activate(scale * (outputs[:, best] + lift))
+        scores = target.curves("val", probabilities, targets.argmax(1))
         return scores | {"penalty": penalties[best], "temperature": 1 / scale}
 
     def _in_turn(self, batches: WindowBatches) -> Iterator[Batch]:
