@@ -76,7 +76,10 @@ cross-corpus: $(INSTALLED) ## train on each public corpus, and score on the othe
 gpu-check: $(if $(GPU_PYTHON),,$(INSTALLED)) ## the GPU tests and benchmarks, offline, in under eight minutes
 	@$(or $(GPU_PYTHON),$(BIN)/python) benchmarks/gpu_check.py $(WITH_DATA)
 
-.PHONY: ranking many-calls word-errors
+.PHONY: ranking many-calls word-errors corrections-gain
+corrections-gain: $(INSTALLED) ## what 50 labels add to the shipped model
+	@$(BIN)/python benchmarks/corrections.py "$$($(AFFECT) download ravdess)" savee emovo
+
 ranking: $(INSTALLED) ## whether analyse finds ten angry calls among 100, given COMMON_VOICE=FOLDER
 	@$(BIN)/python benchmarks/ranking.py "$(or $(COMMON_VOICE),$(error Name its folder in COMMON_VOICE))" \
 		"$$($(AFFECT) download ravdess)" savee emovo $(ARGS)

@@ -106,17 +106,8 @@ def test_the_manuals_commands_and_python_run(users_folder, run_cli):
                     )
                     assert status == 0, (line, errors)
                 ran.append(words[0])
-    commands = {
-        "train",
-        "predict",
-        "evaluate",
-        "adapt",
-        "embed",
-        "export",
-        "compare",
-        "fuse",
-        "batch",
-    }
+    commands = {"train", "predict", "evaluate", "embed", "export", "compare", "fuse", "batch"}
+    commands |= {"adapt", "analyse"}
     assert commands <= set(ran)
 
 

@@ -38,6 +38,13 @@ def test_a_stored_run_opens_and_its_model_answers_as_it_did(name, tmp_path):
     assert percent(result.uar) in (result.folder / "report.html").read_text()
 
 
+def test_a_stored_adapted_model_keeps_its_priors_and_offsets():
+    model = affect.load(STORED / "format-2/adapted")
+    assert model.priors == pytest.approx({"anger": 0.4, "neutral": 0.6})
+    answer = model.predict(STORED / "format-2/clip.wav")
+    assert answer.probabilities["anger"] == pytest.approx(0.39003, abs=1e-4)
+
+
 @pytest.mark.parametrize("version", ["format-1", "format-2"])
 def test_a_stored_ridge_run_shows_its_solved_head(version, tmp_path):
     result = RunFolder.load(shutil.copytree(STORED / version / "ridge", tmp_path / "run"))
