@@ -6,7 +6,7 @@ from functools import cache
 from importlib.metadata import distribution, version
 from pathlib import Path
 
-from affect.storage.checksums import digest
+from affect.storage.checksums import digest, file_sums
 
 _PACKAGE = Path(__file__).parents[1]
 # Source that only describes, logs or hands out jobs. All the rest counts, so a new or a moved
@@ -27,8 +27,8 @@ def code_version() -> str:
 
 
 def package_digest() -> str:
-    """Changes with any source, as the files written from finished jobs might."""
-    return _source_digest((".py", ".inc", ".jinja", ".css"), ())
+    """Changes with any source or bundled weights, as results and the pages about them might."""
+    return _source_digest((".py", ".inc", ".jinja", ".css", ".js", ".safetensors"), ())
 
 
 @cache
@@ -38,7 +38,14 @@ def _source_digest(kinds: tuple[str, ...], left_out: tuple[str, ...]) -> str:
         for path in sorted(_PACKAGE.rglob("*"))
         if path.suffix in kinds and not any(path.is_relative_to(_PACKAGE / p) for p in left_out)
     ]
-    return digest([path.read_text(encoding="utf-8") for path in files])
+    return digest(list(map(_content, files)))
+
+
+def _content(path: Path) -> str:
+    """Source is read as text, so that its line endings do not count."""
+    if path.suffix == ".safetensors":
+        return file_sums(path.parent, [path.name])[path.name]
+    return path.read_text(encoding="utf-8")
 
 
 @cache

@@ -102,6 +102,16 @@ def test_source_counts_towards_the_code_version_wherever_it_lies(tmp_path, monke
     assert provenance.code_version() != before
 
 
+@pytest.mark.parametrize(("name", "data"), [("page.js", b"draw();"), ("a.safetensors", b"\xff")])
+def test_scripts_and_weights_count_towards_the_package_digest(tmp_path, monkeypatch, name, data):
+    monkeypatch.setattr(provenance, "_PACKAGE", tmp_path)
+    monkeypatch.setattr(provenance, "_source_digest", provenance._source_digest.__wrapped__)
+    (tmp_path / name).write_bytes(data)
+    before = provenance.package_digest()
+    (tmp_path / name).write_bytes(2 * data)
+    assert provenance.package_digest() != before
+
+
 @pytest.fixture(scope="module")
 def finished(iemocap, tmp_path_factory):
     return affect.train("lstm", iemocap, tmp_path_factory.mktemp("finished"), SETTINGS)
