@@ -17,7 +17,7 @@ from affect.errors import AffectError
 from affect.inference.prediction import SPAN_COLUMNS, Prediction
 from affect.inference.predictor import Predictor
 from affect.inference.timeline.overwriting import require_replaceable
-from affect.inference.timeline.rows import Timeline, save_as
+from affect.inference.timeline.rows import Timeline
 from affect.scoring.targets import Target
 from affect.text.columns import align
 from affect.text.csv_output import write_csv
@@ -87,7 +87,9 @@ def print_timelines(
         if style == "table":
             print(f"\n{_summary(timeline)}" if timeline.rows else f"{timeline.file}: no speech")
         for kind, path in outputs.items():
-            save_as(timeline, path, kind, force)
+            from affect.inference.timeline.files import write
+
+            write(timeline, path, kind, force)
     return 1 if errors else 0
 
 

@@ -1,4 +1,4 @@
-"""A timeline as a page with a player, as Audacity labels or as a Praat TextGrid."""
+"""A timeline as a page with a player, as Audacity labels, as a Praat TextGrid or as RTTM."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from affect.data.tables.annotations import track_name, unreviewed
+from affect.inference.parties.rttm import rttm_lines
 from affect.inference.prediction import Prediction
 from affect.inference.timeline.overwriting import remember, require_replaceable
 from affect.inference.timeline.page import write_page
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def write(timeline: Timeline, path: Path, kind: str, force: bool) -> None:
+    """`kind` is the format's usual ending, which `path` need not have."""
     require_replaceable(path, timeline.file, force)
     path.parent.mkdir(parents=True, exist_ok=True)
     WRITERS[kind](timeline, path.resolve())
@@ -65,4 +67,5 @@ WRITERS: dict[str, Callable[[Timeline, Path], None]] = {
     ".html": write_page,
     ".txt": lambda timeline, path: write_text(path, _audacity_labels(timeline)),
     ".textgrid": lambda timeline, path: write_text(path, _textgrid(timeline)),
+    ".rttm": lambda timeline, path: write_text(path, rttm_lines(timeline.file, timeline.rows)),
 }

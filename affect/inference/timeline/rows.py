@@ -9,10 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affect.config import require
-from affect.inference.parties.rttm import rttm_lines
 from affect.inference.prediction import Prediction
-from affect.inference.timeline.overwriting import remember, require_replaceable
-from affect.storage import write_text
 
 
 @dataclass(frozen=True)
@@ -78,18 +75,9 @@ class Timeline:
         Example:
             timeline.save("call.html")
         """
-        save_as(self, Path(path).expanduser(), Path(path).suffix.lower(), force)
+        # Imported only now, as prediction needs neither the templates nor the table readers.
+        from affect.inference.timeline.files import WRITERS, write
 
-
-def save_as(timeline: Timeline, path: Path, kind: str, force: bool) -> None:
-    """`kind` is the format's usual ending, which `path` need not have."""
-    from affect.inference.timeline.files import WRITERS, write
-
-    if kind in WRITERS:
-        write(timeline, path, kind, force)
-        return
-    require(kind == ".rttm", f"{path}: a timeline is saved as .html, .txt, .TextGrid or .rttm")
-    require_replaceable(path, timeline.file, force)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_text(path.resolve(), rttm_lines(timeline.file, timeline.rows))
-    remember(path)
+        kind = Path(path).suffix.lower()
+        require(kind in WRITERS, f"{path}: a timeline is saved as .html, .txt, .TextGrid or .rttm")
+        write(self, Path(path).expanduser(), kind, force)
