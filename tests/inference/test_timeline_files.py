@@ -152,3 +152,17 @@ def test_bad_labels_are_named(timeline, tmp_path, text, message):
     (tmp_path / "call.txt").write_text(text)
     with pytest.raises(AffectError, match=message):
         clips(tmp_path / "call.txt")
+
+
+@pytest.mark.parametrize(
+    ("times", "warns"),
+    [
+        ((0.0, 2.464, 3.296, 13.0), True),
+        ((0.113379, 2.461315, 3.297234, 5.123447), False),
+        ((0, 4, 8, 12), False),
+    ],
+)
+def test_one_partys_unmarked_predictions_get_a_warning(timeline, tmp_path, caplog, times, warns):
+    (tmp_path / "call.txt").write_text("{:f}\t{:f}\tanger\n{:f}\t{:f}\tfear\n".format(*times))
+    assert len(clips(tmp_path / "call.txt")) == 2
+    assert ("as affect 0.3 saved" in caplog.text) == warns

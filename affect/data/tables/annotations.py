@@ -25,6 +25,8 @@ ANNOTATION_SUFFIXES = (".txt", ".textgrid")
 _UNREVIEWED = "?"
 _TRACK = re.compile(r"(?P<party>.*?) ?\(channel (?P<channel>\d+)\)", re.IGNORECASE)
 _AUDACITY_LINE = re.compile(r"(-?[\d.,]+)\t(-?[\d.,]+)(?:\t(.*))?")
+# How affect 0.3 wrote a time, and the step between its times.
+_WHOLE_MS, _FRAME_MS = re.compile(r"(\d{1,9})[.,](\d{3})000"), 32
 
 
 class Annotation(NamedTuple):
@@ -127,8 +129,14 @@ def _recording(path: Path, recordings: dict[str, list[Path]], folder: Path) -> s
 def _sheet(path: Path, recording: str, annotations: Sequence[Annotation]) -> Sheet:
     if any(re.fullmatch(r"channel \d+", one.track) for one in annotations):
         raise AffectError(
-            f"{path} names channels as affect 0.4 did, which did not mark the labels that nobody "
+            f"{path} names channels as affect 0.3 did, which did not mark the labels that nobody "
             "reviewed. Remove those, and write 'party 0 (channel 0)' for 'channel 0'."
+        )
+    if _may_be_unmarked_predictions(annotations):
+        log.warning(
+            "%s has a timeline's times but names no party, as affect 0.3 saved one party. That "
+            "version did not mark the labels that nobody reviewed, so remove any such labels.",
+            path,
         )
     spans = [one for one in annotations if one.start != one.end]
     if points := len(annotations) - len(spans):
@@ -145,6 +153,17 @@ def _sheet(path: Path, recording: str, annotations: Sequence[Annotation]) -> She
         "prediction": [""] * len(spans),
     }
     return Sheet(path.name, [one.line for one in spans], columns)
+
+
+def _may_be_unmarked_predictions(annotations: Sequence[Annotation]) -> bool:
+    """Whether most times lie on the voice detector's frames, as times set by hand do not."""
+    if any(one.track or one.text.endswith(_UNREVIEWED) for one in annotations):
+        return False
+    times = (time for one in annotations for time in (one.start, one.end))
+    exact = [int(match[1] + match[2]) for match in map(_WHOLE_MS.fullmatch, times) if match]
+    # Whole seconds are more likely typed.
+    on_frames = sum(ms % _FRAME_MS == 0 and ms % 1000 != 0 for ms in exact)
+    return on_frames >= len(annotations) > 0
 
 
 def _parties_and_channels(tracks: set[str]) -> dict[str, tuple[str, str]]:
