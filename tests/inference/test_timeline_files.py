@@ -166,3 +166,15 @@ def test_one_partys_unmarked_predictions_get_a_warning(timeline, tmp_path, caplo
     (tmp_path / "call.txt").write_text("{:f}\t{:f}\tanger\n{:f}\t{:f}\tfear\n".format(*times))
     assert len(clips(tmp_path / "call.txt")) == 2
     assert ("as affect 0.3 saved" in caplog.text) == warns
+
+
+def test_a_label_that_is_confirmed_in_several_formats_counts_once(timeline, tmp_path):
+    for path in (tmp_path / "call.txt", tmp_path / "call.TextGrid"):
+        timeline.save(path)
+        path.write_text(path.read_text("utf-8").replace("Ärger?", "Ärger"), "utf-8")
+    (tmp_path / "corrections.csv").write_text(
+        "file,channel,party,start,end,label,prediction\n"
+        f"{timeline.file},0,0,2,4,Ärger,Ärger\n{timeline.file},0,1,5,7,Freude,\n",
+        "utf-8",
+    )
+    assert [start for _, _, start, _, _ in clips(tmp_path)] == [2, 5, 9]

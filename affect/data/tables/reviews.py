@@ -4,8 +4,11 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from affect.config import require
-from affect.data.manifest import TEST
+from affect.data.manifest import TEST, clip_keys
 from affect.data.spellings import PARTS, plain
 from affect.data.tables.cells import NoTableError, Sheet
 from affect.text.csv_output import without_formula_guard
@@ -30,18 +33,9 @@ def refuse_predictions(path: Path, header: Sequence[str], label: str | None) -> 
 
 
 def only_reviewed(path: Path, sheets: Sequence[Sheet]) -> list[Sheet]:
-    """Without the rows that have no label, or that an earlier sheet has, as a second save does."""
-    kept, earlier, unreviewed = [], set[tuple[str, ...]](), 0
-    for sheet in sheets:
-        if not is_review(sheet):
-            kept.append(sheet)
-            continue
-        reviewed = list(_reviewed_rows(sheet))
-        unreviewed += len(sheet.numbers) - len(reviewed)
-        names = ("file", "channel", "start", "end", "label")
-        keys = {row: tuple(sheet.columns[name][row] for name in names) for row in reviewed}
-        kept.append(_with_rows(sheet, [row for row in reviewed if keys[row] not in earlier]))
-        earlier.update(keys.values())
+    """Without the reviews' rows that have no label."""
+    kept = [_with_rows(one, list(_reviewed_rows(one))) if is_review(one) else one for one in sheets]
+    unreviewed = sum(len(one.numbers) for one in sheets) - sum(len(one.numbers) for one in kept)
     if unreviewed:
         require(
             any(sheet.numbers for sheet in kept),
@@ -49,6 +43,13 @@ def only_reviewed(path: Path, sheets: Sequence[Sheet]) -> list[Sheet]:
         )
         log.warning("%s: left out %d row(s) that nobody reviewed.", path, unreviewed)
     return kept
+
+
+def without_second_saves(table: pd.DataFrame, sheets: Sequence[Sheet]) -> pd.DataFrame:
+    """`table` has the sheets' parsed rows, so it does not matter how each format writes a time."""
+    reviewed = np.repeat(list(map(is_review, sheets)), [len(sheet.numbers) for sheet in sheets])
+    keys = clip_keys(table).join(table.filter(["label", "split"]))
+    return table[~(keys.duplicated() & reviewed)]
 
 
 def _reviewed_rows(sheet: Sheet) -> Iterator[int]:

@@ -20,7 +20,7 @@ from affect.data.spellings import PARTS, is_missing, is_no_value, meaning, plain
 from affect.data.tables.annotations import as_sheets, read_annotations
 from affect.data.tables.cells import Sheet, read_sheets
 from affect.data.tables.columns import NONE, header, named_columns
-from affect.data.tables.reviews import only_reviewed
+from affect.data.tables.reviews import only_reviewed, without_second_saves
 from affect.data.tables.table_audio import find_audio, is_cut_already
 from affect.data.tables.times import KEEP_TIMES, number, seconds, time_columns, units_per_second
 from affect.errors import AffectError, listing
@@ -78,6 +78,7 @@ def from_sheets(
     if labelled:
         _settle_labels(table, config, problems)
         _settle_ids(table, config, problems)
+        table = without_second_saves(table, sheets)
         _note_repeats(table, problems)
     else:
         table["label"] = ""
