@@ -8,6 +8,7 @@ from affect import AffectError
 from affect.data.combine import speaker_identities
 from affect.data.loading import DataConfig, read_corpus
 from affect.data.splits import SplitConfig, make_split, moves_with_split_seed
+from affect.workflows.analyse.tables import Tables
 
 
 def read(*paths, **settings):
@@ -101,3 +102,12 @@ def test_recordings_that_moved_are_found_in_their_new_folder(reviewed, write_tab
     assert paths.tolist() == [row["file"].replace("/audio/", "/moved/") for row in reviewed]
     # One namesake does not stand for seven recordings.
     assert read(write_table(reviewed), audio_folder=f"{moved}/0").column("path")[0] != paths[0]
+
+
+def test_a_calls_own_columns_do_not_label_its_segments(reviewed, write_table):
+    assert Tables((), (), False, ("Label",)).users_columns == {"Label": "other_Label"}
+    rows = enumerate(without("label", reviewed))
+    table = write_table([row | {"category": ["billing", "cards"][n // 16]} for n, row in rows])
+    with pytest.raises(AffectError, match="holds a model's predictions, not labels"):
+        read(table)
+    assert read(table, columns="label=category").classes == ("billing", "cards")

@@ -6,7 +6,7 @@ from pathlib import Path
 from affect.config import require
 from affect.data.settings import DataConfig
 from affect.data.spellings import plain
-from affect.data.tables.reviews import refuse_predictions
+from affect.data.tables.reviews import is_timeline, refuse_predictions
 from affect.errors import suggestion
 
 # In `data.columns`, it says that the table has no such column, whatever its header suggests.
@@ -24,6 +24,8 @@ _ALIASES = {
 }
 # Taken for the file only where no other column is.
 _FILE_IDS = ("audio_filepath", "file_id", "audio_id", "clip_id")
+# In a timeline these are no label, as `affect analyse` copies a call's columns to its segments.
+_OF_A_CALL = ("class", "category", "target")
 _COLUMNS = (*_ALIASES, "channel", "group", "fold", "split", *TIMES)
 
 
@@ -47,6 +49,8 @@ def header(
         for column, aliases in _ALIASES.items()
     }
     sources["file"] = sources["file"] or [name for name in _FILE_IDS if name in free][:1]
+    if is_timeline(names):
+        sources["label"] = [name for name in sources["label"] if name not in _OF_A_CALL]
     for column, theirs in named.items():
         sources[column] = [name for name in names if name == theirs != NONE]
     if labelled and sources["file"]:

@@ -1,7 +1,7 @@
 """Tables that began as a timeline, in which only the rows that somebody reviewed have a label."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +22,17 @@ _HOW_TO_REVIEW = (
 )
 
 
+def is_timeline(columns: Iterable[str]) -> bool:
+    return set(columns) >= _TIMELINE_COLUMNS
+
+
 def is_review(sheet: Sheet) -> bool:
-    return set(sheet.columns) >= _TIMELINE_COLUMNS
+    return is_timeline(sheet.columns)
 
 
 def refuse_predictions(path: Path, header: Sequence[str], label: str | None) -> None:
     """`label` is the column that would give the labels, if any would."""
-    if set(header) >= _TIMELINE_COLUMNS and label in (None, "prediction"):
+    if is_timeline(header) and label in (None, "prediction"):
         raise NoTableError(f"{path} holds a model's predictions, not labels. {_HOW_TO_REVIEW}")
 
 

@@ -56,7 +56,8 @@ class Tables:
     @cached_property
     def users_columns(self) -> dict[str, str]:
         """The table's names -> those in the results, where some are taken."""
-        taken = {"words", *(name for own in self._columns().values() for name in own)}
+        # In `segments.csv`, a `label` would pass every segment off as reviewed.
+        taken = {"words", "label", *(name for own in self._columns().values() for name in own)}
         names = {}
         for given in self.given:
             name = given
