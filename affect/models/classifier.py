@@ -47,6 +47,12 @@ class ModelSpec:
         return Calibration.of(self.calibration, self.classes, self.training_priors, self.offsets)
 
     @property
+    def caveats(self) -> list[str]:
+        """For the protocol of any score that rests on this model."""
+        adapted = f"adapted without labels to {self.adapted_to}, whose speakers may be among these"
+        return [adapted] if self.adapted_to else []
+
+    @property
     def target(self) -> Target:
         return Target(self.classes)
 

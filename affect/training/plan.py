@@ -79,6 +79,7 @@ class Planner:
         if start:
             shared = independence(start.folder, inspection.fingerprints)
             protocol += [f"from a model trained on {start.trained_on}", shared]
+            protocol += start.classifier.spec.caveats
         speech_only = inspection.is_speech and experiment.windows.speech_only
         wanted = (experiment.features, speech_only, experiment.augment.copies)
         if (source, *wanted) not in self._frames:

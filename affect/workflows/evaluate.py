@@ -34,8 +34,6 @@ from affect.workflows.derived import save_derived
 
 log = logging.getLogger(__name__)
 
-_ADAPTED = "adapted without labels to {}, whose speakers may be among these"
-
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -85,7 +83,7 @@ def evaluate(asked: Evaluation, out: RunFolder | None, device: str) -> RunFolder
     protocol = [
         f"a saved model, trained on {spec.trained_on or 'other data'}",
         independence(model_inside(asked.model), inspection.fingerprints),
-        *([_ADAPTED.format(spec.adapted_to)] if spec.adapted_to else []),
+        *spec.caveats,
         *(["the test part"] if set(manifest.column("split")) == {TEST} else []),
         f"over {len(manifest.classes)} shared classes",
         *(["as 8 kHz mu-law"] if telephone else []),

@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -74,3 +77,11 @@ def test_what_cannot_be_started_from_is_named(start, model, corrections, tmp_pat
     ]:
         with pytest.raises(AffectError, match=message):
             affect.train("corrections", corrections, tmp_path / "run", settings)
+
+
+def test_a_start_from_an_adapted_model_is_stated(start, corrections, tmp_path):
+    spec = shutil.copytree(start / "model", tmp_path / "line") / "model.json"
+    spec.write_text(json.dumps(json.loads(spec.read_text()) | {"adapted_to": "three calls"}))
+    experiment = load_experiment("corrections", [f"model.start_from={spec.parent}"])
+    plan = Planner().plan(experiment.with_data(corrections))
+    assert "adapted without labels to three calls" in plan.split.protocol
