@@ -1,6 +1,6 @@
 """The saved model that `model.start_from` names, and what an experiment takes over from it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -35,13 +35,14 @@ class StartingModel:
         return self.classifier.spec.trained_on or "other data"
 
     def settings(self, experiment: Experiment) -> Experiment:
-        """With this model's features and windows, and its calibration unless another is set."""
+        """With this model's features and windows, and the calibration settings that are not set."""
         spec, given = self.classifier.spec, experiment.features
         require(
             given.on("auto", "auto") in (Pretrained(), spec.features.on("auto", "auto")),
             "with model.start_from, the features are that model's: leave features.* as they are",
         )
-        own = experiment.calibration != CalibrationConfig()
+        unset, calibration = asdict(CalibrationConfig()), asdict(experiment.calibration)
+        chosen = {key: value for key, value in calibration.items() if value != unset[key]}
         name = "shipped" if self.folder == SHIPPED else str(self.folder)
         hardware = getattr(given, "accelerator", "auto"), getattr(given, "precision", None)
         return replace(
@@ -49,7 +50,7 @@ class StartingModel:
             features=spec.features.on(*hardware),
             windows=spec.windows,
             model=replace(experiment.model, start_from=name),  # type: ignore[call-arg]
-            calibration=experiment.calibration if own else spec.calibration,
+            calibration=replace(spec.calibration, **chosen),
         )
 
     def with_its_classes(self, manifest: Manifest) -> Manifest:

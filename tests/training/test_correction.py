@@ -10,6 +10,7 @@ from affect import AffectError
 from affect.models.folder import load_model
 from affect.training.experiment import load_experiment
 from affect.training.plan import Planner
+from affect.training.starting_model import StartingModel
 
 TINY = ["features.encoder=openai/whisper-tiny", "split.folds=2"]
 
@@ -85,3 +86,10 @@ def test_a_start_from_an_adapted_model_is_stated(start, corrections, tmp_path):
     experiment = load_experiment("corrections", [f"model.start_from={spec.parent}"])
     plan = Planner().plan(experiment.with_data(corrections))
     assert "adapted without labels to three calls" in plan.split.protocol
+
+
+def test_one_calibration_setting_leaves_the_starting_models_others():
+    experiment = load_experiment("corrections", ["calibration.context_seconds=5"])
+    shipped = StartingModel.of(experiment)
+    expected = vars(shipped.classifier.spec.calibration) | {"context_seconds": 5}
+    assert vars(shipped.settings(experiment).calibration) == expected
