@@ -83,9 +83,10 @@ def _predict(arguments: argparse.Namespace) -> int:
     named[".rttm"] = arguments.rttm
     outputs = {kind: Path(path).expanduser() for kind, path in named.items() if path}
     who = {"parties": arguments.parties, "only": arguments.only}
-    by_party = Parties.parse(**who) != Parties()
-    files = expand_folders(arguments.items)
-    timeline = arguments.timeline or by_party or bool(outputs)
+    parties, files = Parties.parse(**who), expand_folders(arguments.items)
+    if parties.rttm:
+        parties.rttm.require_told_apart(files)
+    timeline = arguments.timeline or parties != Parties() or bool(outputs)
     check_request(files, timeline, outputs, arguments.force)
     predictor = affect.load(
         arguments.model, arguments.precision, device=arguments.device, priors=arguments.priors

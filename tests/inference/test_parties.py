@@ -248,3 +248,15 @@ def test_spans_are_cut_alike_from_blocks_of_any_size(pairs, size):
     assert len(cut) == len(pairs)
     for span, (own, _) in cut:
         assert own.tolist() == span.cut((samples, 10))[0].tolist()
+
+
+@pytest.mark.parametrize("command", ["predict", "analyse"])
+def test_namesakes_do_not_share_an_rttm_files_turns(run_cli, tmp_path, command):
+    for day in ("monday", "tuesday"):
+        (tmp_path / day).mkdir()
+        (tmp_path / day / "call.wav").touch()
+    (rttm := tmp_path / "x.rttm").write_text("SPEAKER call 1 0 1 <NA> <NA> agent <NA> <NA>")
+    out = ["--out", tmp_path / "out"] if command == "analyse" else []
+    status, _, errors = run_cli(command, tmp_path, "--parties", rttm, *out)
+    assert status == 1
+    assert "cannot tell" in errors

@@ -1,5 +1,6 @@
 """RTTM, NIST's format for who speaks when, which diarisation tools read and write."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,6 +38,17 @@ class Rttm:
     @property
     def speakers(self) -> set[str]:
         return {str(turn.party) for turns in self.turns.values() for turn in turns}
+
+    def require_told_apart(self, files: Iterable[str]) -> None:
+        """Recordings with one name in two folders would silently get the same turns."""
+        first: dict[str, str] = {}
+        for file in map(os.path.abspath, files):
+            namesake = first.setdefault(_recording(file), file)
+            require(
+                namesake == file,
+                f"{self.path} names recordings without their folder or ending, so it cannot tell "
+                f"{namesake} from {file}. Rename one.",
+            )
 
     def turns_of(self, file: str | None) -> list[Segment]:
         if file is None:

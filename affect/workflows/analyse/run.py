@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from affect.config import require, split_override, typed
 from affect.errors import listing
+from affect.inference.parties.request import Parties
 from affect.report.calls.index import write_index
 from affect.storage import read_json
 from affect.text.columns import align
@@ -83,6 +84,8 @@ def analyse(
 ) -> Analysis:
     folder.require_own(out)
     recordings = list_recordings(audio, out)
+    if rttm := Parties.parse(settings.parties).rttm:
+        rttm.require_told_apart(str(recording.path) for recording in recordings)
     # Also for Slurm: mistakes show here, and the nodes find the weights downloaded.
     analyser = Analyser(replace(settings, device="cpu") if slurm else settings)
     key, out = settings.key(), out.resolve()
