@@ -70,7 +70,8 @@ class Voices:
             return self._features.build()
         except AffectError as error:
             raise AffectError(
-                f"{error} It tells voices apart: --parties channels does without it."
+                f"{error} It tells voices apart. In predict and analyse, --parties channels does "
+                "without it."
             ) from None
 
     @cached_property
