@@ -152,3 +152,29 @@ def test_bad_labels_are_named(timeline, tmp_path, text, message):
     (tmp_path / "call.txt").write_text(text)
     with pytest.raises(AffectError, match=message):
         clips(tmp_path / "call.txt")
+
+
+@pytest.mark.parametrize(
+    ("times", "warns"),
+    [
+        ((0.0, 2.464, 3.296, 13.0), True),
+        ((0.113379, 2.461315, 3.297234, 5.123447), False),
+        ((0, 4, 8, 12), False),
+    ],
+)
+def test_one_partys_unmarked_predictions_get_a_warning(timeline, tmp_path, caplog, times, warns):
+    (tmp_path / "call.txt").write_text("{:f}\t{:f}\tanger\n{:f}\t{:f}\tfear\n".format(*times))
+    assert len(clips(tmp_path / "call.txt")) == 2
+    assert ("as affect 0.3 saved" in caplog.text) == warns
+
+
+def test_a_label_that_is_confirmed_in_several_formats_counts_once(timeline, tmp_path):
+    for path in (tmp_path / "call.txt", tmp_path / "call.TextGrid"):
+        timeline.save(path)
+        path.write_text(path.read_text("utf-8").replace("Ärger?", "Ärger"), "utf-8")
+    (tmp_path / "corrections.csv").write_text(
+        "file,channel,party,start,end,label,prediction\n"
+        f"{timeline.file},0,0,2,4,Ärger,Ärger\n{timeline.file},0,1,5,7,Freude,\n",
+        "utf-8",
+    )
+    assert [start for _, _, start, _, _ in clips(tmp_path)] == [2, 5, 9]

@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +10,7 @@ from affect import AffectError
 from affect.models.folder import load_model
 from affect.training.experiment import load_experiment
 from affect.training.plan import Planner
+from affect.training.starting_model import StartingModel
 
 TINY = ["features.encoder=openai/whisper-tiny", "split.folds=2"]
 
@@ -74,3 +78,18 @@ def test_what_cannot_be_started_from_is_named(start, model, corrections, tmp_pat
     ]:
         with pytest.raises(AffectError, match=message):
             affect.train("corrections", corrections, tmp_path / "run", settings)
+
+
+def test_a_start_from_an_adapted_model_is_stated(start, corrections, tmp_path):
+    spec = shutil.copytree(start / "model", tmp_path / "line") / "model.json"
+    spec.write_text(json.dumps(json.loads(spec.read_text()) | {"adapted_to": "three calls"}))
+    experiment = load_experiment("corrections", [f"model.start_from={spec.parent}"])
+    plan = Planner().plan(experiment.with_data(corrections))
+    assert "adapted without labels to three calls" in plan.split.protocol
+
+
+def test_one_calibration_setting_leaves_the_starting_models_others():
+    experiment = load_experiment("corrections", ["calibration.context_seconds=5"])
+    shipped = StartingModel.of(experiment)
+    expected = vars(shipped.classifier.spec.calibration) | {"context_seconds": 5}
+    assert vars(shipped.settings(experiment).calibration) == expected
