@@ -56,7 +56,9 @@ class Calibration:
         training_priors: tuple[float, ...],
         offsets: tuple[float, ...],
     ) -> "Calibration":
-        trained = np.maximum(training_priors or np.ones(len(classes)), LEAST_PROBABILITY)
+        trained = np.array(training_priors or np.ones(len(classes)))
+        # Dividing by a share of 0 would make a class that was never trained on the likeliest.
+        trained[trained == 0] = trained.max()
         priors = parse_priors(config.priors, classes) if config.priors else trained / trained.sum()
         return cls(config, priors, np.array(offsets or 0.0) - np.log(trained))
 

@@ -66,9 +66,10 @@ def adapt(
     number = class_number(neutral, spec.classes, "adapt needs a neutral class. --neutral names")
     _require_recordings(len(files))
 
-    # The network's own probabilities, so that adapting again starts afresh.
+    # The network's own probabilities, so that adapting again starts afresh. Each channel is one
+    # party, as a shouting voice may be taken for several, and would then count several times.
     classifier.spec = replace(spec, calibration=CalibrationConfig(), offsets=())
-    speech = _Speech.of(timelines_of(Predictor(classifier), files))
+    speech = _Speech.of(timelines_of(Predictor(classifier), files, parties="channels"))
     _require_recordings(speech.recordings)
     require(
         speech.seconds >= LEAST_SECONDS,

@@ -20,12 +20,14 @@ def recordings_in(paths: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(map(os.path.abspath, files)))
 
 
-def timelines_of(predictor: Predictor, files: Sequence[str]) -> list[Timeline]:
+def timelines_of(
+    predictor: Predictor, files: Sequence[str], parties: str = "auto"
+) -> list[Timeline]:
     """One error names all the files that cannot be read."""
     timelines, problems = [], []
     for file in tqdm(files, "timelines", unit="file", delay=2):
         try:
-            timelines.append(predictor.timeline(file))
+            timelines.append(predictor.timeline(file, parties=parties))
         except AffectError as error:
             problems.append(str(error))
     require(not problems, f"fix or remove these {len(problems)} file(s):{listing(problems)}")

@@ -260,3 +260,9 @@ def test_namesakes_do_not_share_an_rttm_files_turns(run_cli, tmp_path, command):
     status, _, errors = run_cli(command, tmp_path, "--parties", rttm, *out)
     assert status == 1
     assert "cannot tell" in errors
+
+
+def test_a_file_of_turns_under_another_ending_is_not_taken_for_a_name(model, calls, tmp_path):
+    (turns := tmp_path / "turns.txt").write_text("SPEAKER 0 1 0.0 1.0 <NA> <NA> a <NA> <NA>\n")
+    with pytest.raises(AffectError, match=r"ends in \.rttm"):
+        affect.load(model).timeline(calls / "0.wav", parties=str(turns))

@@ -65,6 +65,11 @@ def test_without_settings_the_networks_probabilities_stay():
     assert posterior((0.7, 0.3, 0.0))([[0.6, 0.3, 0.1]], [])[0] == normalised(0.6, 0.3, 0.1)
 
 
+def test_a_class_that_was_never_trained_on_gains_nothing_from_priors():
+    (answer,) = posterior((0.5, 0.5, 0.0), priors="equal")([[0.6, 0.3, 0.1]], [])
+    assert answer == normalised(0.6, 0.3, 0.1)
+
+
 def test_a_short_segment_moves_towards_the_priors():
     (answer,) = posterior(priors="neutral=0.8", sure_seconds=1)(
         [[0.81, 0.1, 0.09]], [Turn(0, 3, 3.5)]

@@ -7,6 +7,7 @@ import soundfile
 
 import affect
 from affect import AffectError
+from affect.inference.adaptation import speech_weights
 
 
 def with_spec(model, folder, **changes):
@@ -42,6 +43,20 @@ def test_adapting_again_starts_afresh_and_a_score_says_so(model, calls, iemocap,
     protocol = affect.evaluate(twice, iemocap).metrics["protocol"]
     assert "NOT speaker-independent" in protocol
     assert "adapted without labels to" in protocol
+
+
+def test_the_voices_on_one_channel_count_as_one_party(model, calls, tmp_path, monkeypatch):
+    def record(seconds):
+        parties.append(len(seconds))
+        return speech_weights(seconds)
+
+    parties = []
+    monkeypatch.setattr("affect.workflows.adapt.speech_weights", record)
+    for file in calls.iterdir():
+        soundfile.write(tmp_path / file.name, soundfile.read(file)[0].sum(axis=1), 8000)
+    assert len(affect.load(model).timeline(tmp_path / "0.wav").parties()) > 1
+    affect.adapt(model, tmp_path, tmp_path / "line", force=True)
+    assert parties == [3]
 
 
 def test_speech_that_sounds_angry_is_not_taken_as_normal(model, calls, tmp_path):

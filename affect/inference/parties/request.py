@@ -88,6 +88,8 @@ class Parties:
         else:
             require(isinstance(parties, list | tuple), f"--parties is {_FORMS}, not {parties!r}")
         names = _items(parties)
+        is_file = len(names) == 1 and os.path.isfile(names[0])
+        require(not is_file, f"--parties reads a file only if its name ends in {ENDING}")
         require(bool(names) and all(names), f"--parties has an empty name. It is {_FORMS}.")
         require(len(set(names)) == len(names), "--parties needs a different name for each party")
         require(len(names) <= MOST_PARTIES, f"--parties takes at most {MOST_PARTIES} names")

@@ -29,7 +29,7 @@ from affect.training.hardware import Hardware, choose_hardware
 from affect.training.statistics import neutral_class
 
 PENALTIES = (0.03, 0.1, 0.3, 1.0)
-# What may be added to an output that `neutral_weight` has narrowed, so that it still wins its share.
+# What may be added to an output that `neutral_weight` has narrowed, so that it wins its share.
 _LIFTS = np.linspace(0, 0.3, 31).tolist()
 _INNER_PARTS = 5
 # More validation clips than this change neither choice, and each part costs a solution.
