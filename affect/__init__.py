@@ -169,7 +169,7 @@ def adapt(
         force: go on even if most of the speech sounds angry.
 
     Example:
-        model = affect.load(affect.adapt(None, "ordinary-calls", "models/our-line").folder)
+        print(affect.adapt(None, "ordinary-calls", "models/our-line").after)
     """
     from affect.models.folder import locate_model
     from affect.workflows.adapt import adapt

@@ -15,6 +15,12 @@ from affect.errors import AffectError, listing
 
 VOTES = "votes_"
 TRAIN, DEVEL, TEST = "train", "devel", "test"
+# The usual names of those parts of a split.
+PARTS = {
+    **dict.fromkeys(["train", "training"], TRAIN),
+    **dict.fromkeys(["dev", "devel", "development", "val", "valid", "validation"], DEVEL),
+    **dict.fromkeys(["test", "testing"], TEST),
+}
 UNLABELLED = -1
 
 # The columns that say which audio a row is.

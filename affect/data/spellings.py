@@ -1,17 +1,10 @@
-"""Normalise the spelling of labels, speakers and the parts of a split."""
+"""Normalise the spelling of labels and speakers."""
 
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-from affect.data.manifest import DEVEL, TEST, TRAIN
-
-PARTS = {
-    **dict.fromkeys(["train", "training"], TRAIN),
-    **dict.fromkeys(["dev", "devel", "development", "val", "valid", "validation"], DEVEL),
-    **dict.fromkeys(["test", "testing"], TEST),
-}
 _SYNONYMS = {
     "anger": ("angry", "ang"),
     "boredom": ("bored",),

@@ -9,7 +9,7 @@ from affect.inference.adaptation import line_offsets, speech_weights
 # Anger, neutral and sadness.
 EQUAL = np.ones(3) / 3
 # So many parties that nothing is in doubt.
-MANY = 10**30
+MANY = 1e30
 
 
 def ordinary(count, seed=0):

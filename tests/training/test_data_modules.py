@@ -29,9 +29,9 @@ def data_module(tmp_path):
     frames = np.stack([values.repeat(lengths), np.full(lengths.sum(), 0.1)], axis=1)
     frames.astype("f4").tofile(tmp_path / "frames")
     clips = CachedClips(tmp_path / "frames", 2, [], lengths.cumsum() - lengths, lengths)
-    manifest = build_manifest(
-        "m", "compare", tmp_path, [{"file": "f", "label": str(x)} for x in labels]
-    )
+    votes = {f"votes_{label}": 1 for label in labels}
+    rows = [{"file": "f", "label": str(label), **votes} for label in labels]
+    manifest = build_manifest("m", "compare", tmp_path, rows)
     fold = Fold("1", np.arange(6), np.array([6]), np.array([7]))
 
     inspection = SimpleNamespace(manifest=manifest)

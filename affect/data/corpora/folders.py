@@ -10,9 +10,9 @@ from pathlib import Path
 
 from affect.audio.files import audio_files, is_audio, is_hidden, visible_files
 from affect.config import require
-from affect.data.manifest import TEST, Manifest, build_manifest
+from affect.data.manifest import PARTS, TEST, Manifest, build_manifest
 from affect.data.settings import DataConfig
-from affect.data.spellings import PARTS, plain
+from affect.data.spellings import plain
 from affect.data.tables.annotations import (
     ANNOTATION_SUFFIXES,
     Annotation,

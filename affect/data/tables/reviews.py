@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from affect.config import require
-from affect.data.manifest import TEST, clip_keys
-from affect.data.spellings import PARTS, plain
+from affect.data.manifest import PARTS, TEST, clip_keys
+from affect.data.spellings import plain
 from affect.data.tables.cells import NoTableError, Sheet
 from affect.text.csv_output import without_formula_guard
 

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from affect.config import require
-from affect.data.manifest import TEST, VOTES, Manifest, clip_keys, from_table, votes_in
+from affect.data.manifest import PARTS, TEST, VOTES, Manifest, clip_keys, from_table, votes_in
 from affect.data.parties import has_parties
 from affect.data.settings import DataConfig
-from affect.data.spellings import PARTS, is_missing, is_no_value, meaning, plain, usual_spellings
+from affect.data.spellings import is_missing, is_no_value, meaning, plain, usual_spellings
 from affect.data.tables.annotations import as_sheets, read_annotations
 from affect.data.tables.cells import Sheet, read_sheets
 from affect.data.tables.columns import NONE, header, named_columns
