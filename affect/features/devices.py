@@ -5,15 +5,19 @@ import os
 import re
 import sys
 import warnings
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from affect.config import require
+from affect.features.threads import fork_safe_lock
 
 log = logging.getLogger(__name__)
+
+_GPU = fork_safe_lock()
 
 PRECISIONS = {
     "auto": "auto",
@@ -75,6 +79,13 @@ def attention_kernels(device: str) -> AbstractContextManager[None]:
     """All but cuDNN's, which plans anew for each shape in each thread, and slowly."""
     kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
     return sdpa_kernel(kernels) if device == "cuda" else nullcontext()
+
+
+@contextmanager
+def exclusive_attention(device: str) -> Iterator[None]:
+    """`attention_kernels` for one thread at a time on a GPU, as the choice of kernels is global."""
+    with _GPU if device == "cuda" else nullcontext(), attention_kernels(device):
+        yield
 
 
 def check_precision(key: str, value: str) -> None:

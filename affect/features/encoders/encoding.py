@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
@@ -13,9 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from affect.features.devices import attention_kernels
+from affect.features.devices import exclusive_attention
 from affect.features.encoders.whisper import SAMPLES_PER_TOKEN, Stack, stack_length
-from affect.features.threads import fork_safe_lock
 
 Item = TypeVar("Item")
 
@@ -24,8 +22,6 @@ _TOKENS_PER_PACK = {"cpu": 1200, "cuda": 32000}
 # A token this far below the clip's loudest counts half, and the weight falls over a few dB.
 _SILENCE_DB, _SILENCE_SOFTNESS_DB = 30, 3
 _SPEECH_RMS = 0.05
-# One pack at a time, however many threads decode: the choice of attention kernels is global.
-_GPU = fork_safe_lock()
 _NOISE_SAMPLES = 1 << 17
 
 
@@ -90,7 +86,7 @@ class Encoding:
         stacks = defaultdict(list)
         for index, part in enumerate(parts):
             stacks[stack_length(part.tokens)].append(index)
-        with _GPU if self.device == "cuda" else nullcontext(), attention_kernels(self.device):
+        with exclusive_attention(self.device):
             encoded = self._encode([[parts[i] for i in members] for members in stacks.values()])
         placed = dict(zip(chain.from_iterable(stacks.values()), encoded, strict=True))
         return [placed[index] for index in range(len(parts))]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from importlib.util import find_spec
 from itertools import islice
 
@@ -14,9 +13,8 @@ from affect.audio.segment import Segment
 from affect.audio.speech.spans import cut_spans
 from affect.config import require
 from affect.errors import AffectError
-from affect.features.devices import attention_kernels, choose_device, encoder_dtype
+from affect.features.devices import choose_device, encoder_dtype, exclusive_attention
 from affect.features.encoders.weights import EncoderFiles, find_encoder
-from affect.features.threads import fork_safe_lock
 
 _RATE = 16000
 _SEGMENTS_AT_ONCE = 8
@@ -24,8 +22,6 @@ _SEGMENTS_AT_ONCE = 8
 _MARGIN_SECONDS = 0.1
 # Far more than six seconds of speech need. It ends a decoder that repeats itself.
 _MOST_TOKENS = 96
-# One call at a time on a GPU: the choice of attention kernels is global.
-_GPU = fork_safe_lock()
 
 
 def find_whisper(name: str) -> EncoderFiles:
@@ -78,7 +74,7 @@ class Transcriber:
         cut = _cut(audio, segments)
         while some := dict(islice(cut, _SEGMENTS_AT_ONCE)):
             clips = list(some.values())
-            with _GPU if self._device == "cuda" else nullcontext(), attention_kernels(self._device):
+            with exclusive_attention(self._device):
                 if self._languages and not language:
                     language = self._detect_language(np.concatenate(clips))
                 words |= dict(zip(some, self._decode(clips, language), strict=True))
