@@ -73,6 +73,11 @@ class FeatureSet:
         """A copy with any revision and layers resolved. The arguments replace its own "auto"."""
         return self
 
+    @property
+    def hardware(self) -> tuple[str, str | None]:
+        """The device and precision, as `on` takes them."""
+        return "cpu", None
+
     def on(self, device: str, precision: str | None) -> Self:
         """A copy for that device and precision. Only features with weights have a choice."""
         return self

@@ -21,7 +21,6 @@ from affect.audio.speech.utterances import whole_or_speech
 from affect.config import require
 from affect.errors import AffectError
 from affect.features.base import Frames, speaker_mean
-from affect.features.encoders.pretrained import Pretrained
 from affect.features.threads import map_on_all_cores
 from affect.inference.parties.assignment import Conversation
 from affect.inference.parties.request import OnlyLike, Parties, PartiesLike
@@ -52,9 +51,7 @@ class Predictor:
         self._extractor, self._speakers = self._spec.features.build(), Speakers({})
         self._calibration = self._spec.calibrated
         # Voices are told apart where the model's own encoder runs, or else on the CPU.
-        features, self._voices = self._spec.features, Voices()
-        if isinstance(features, Pretrained):
-            self._voices = Voices(features.accelerator, features.precision)
+        self._voices = Voices(*self._spec.features.hardware)
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -44,10 +44,9 @@ class StartingModel:
         unset, calibration = asdict(CalibrationConfig()), asdict(experiment.calibration)
         chosen = {key: value for key, value in calibration.items() if value != unset[key]}
         name = "shipped" if self.folder == SHIPPED else str(self.folder)
-        hardware = getattr(given, "accelerator", "auto"), getattr(given, "precision", None)
         return replace(
             experiment,
-            features=spec.features.on(*hardware),
+            features=spec.features.on(*given.hardware),
             windows=spec.windows,
             model=replace(experiment.model, start_from=name),  # type: ignore[call-arg]
             calibration=replace(spec.calibration, **chosen),

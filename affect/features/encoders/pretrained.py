@@ -82,6 +82,10 @@ class Pretrained(FeatureSet):
             precision if self.precision == "auto" else self.precision,
         )
 
+    @property
+    def hardware(self) -> tuple[str, str | None]:
+        return self.accelerator, self.precision
+
     def on(self, device: Any, precision: str | None) -> Self:
         return replace(self, accelerator=device, precision=precision or self.precision)
 
