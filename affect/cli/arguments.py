@@ -20,6 +20,16 @@ def add_command(
     return added
 
 
+def add_device_option(command: argparse.ArgumentParser) -> None:
+    text = "of a pretrained encoder; auto takes a GPU if one works"
+    command.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto", help=text)
+
+
+def add_priors_option(command: argparse.ArgumentParser) -> None:
+    text = "how common each class is: equal, or shares such as neutral=0.8,anger=0.1"
+    command.add_argument("--priors", metavar="SHARES", help=text)
+
+
 def add_party_options(command: argparse.ArgumentParser) -> None:
     """`--parties` and `--only`, whose text `Predictor.timeline` takes as it is."""
     command.add_argument(

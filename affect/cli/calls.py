@@ -5,7 +5,14 @@ import os
 import re
 
 import affect
-from affect.cli.arguments import MODEL, Commands, add_command, add_party_options
+from affect.cli.arguments import (
+    MODEL,
+    Commands,
+    add_command,
+    add_device_option,
+    add_party_options,
+    add_priors_option,
+)
 from affect.errors import AffectError
 
 _SETTING = re.compile(r"\w+\.\w+=.*")
@@ -34,8 +41,8 @@ def add_commands(commands: Commands) -> None:
     add("--words-model", metavar="WHISPER", help="a folder or Hub name: openai/whisper-small")
     add("--language", metavar="CODE", help="of the words, such as en; default: detected per call")
     add("--copy-audio", action="store_true", help="make the folder work without the recordings")
-    add("--priors", metavar="SHARES", help="how common each class is, as for predict")
-    add("--device", choices=["auto", "cpu", "cuda"], default="auto", help="as for predict")
+    add_priors_option(analyse)
+    add_device_option(analyse)
     add("--slurm", action="store_true", help="run on a cluster, with any slurm.KEY=VALUE settings")
 
 

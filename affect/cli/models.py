@@ -5,7 +5,15 @@ import re
 from pathlib import Path
 
 import affect
-from affect.cli.arguments import DATA, MODEL, Commands, add_command, add_party_options
+from affect.cli.arguments import (
+    DATA,
+    MODEL,
+    Commands,
+    add_command,
+    add_device_option,
+    add_party_options,
+    add_priors_option,
+)
 
 
 def add_commands(commands: Commands) -> None:
@@ -59,9 +67,8 @@ def add_commands(commands: Commands) -> None:
     embed.add_argument("--model", metavar="DIR", help=f"{MODEL}, which is the default")
     embed.add_argument("--out", metavar="FILE.npz", required=True)
 
-    text = "of a pretrained encoder; auto takes a GPU if one works"
     for command in (predict, evaluate, adapt, embed):
-        command.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto", help=text)
+        add_device_option(command)
 
     export = add_command(
         commands, _export, "write a saved model as ONNX, from waveform to probabilities"
@@ -69,9 +76,8 @@ def add_commands(commands: Commands) -> None:
     export.add_argument("model", help=MODEL)
     export.add_argument("file", metavar="FILE.onnx")
 
-    text = "how common each class is: equal, or shares such as neutral=0.8,anger=0.1"
     for command in (predict, evaluate, adapt, export):
-        command.add_argument("--priors", metavar="SHARES", help=text)
+        add_priors_option(command)
 
 
 def _predict(arguments: argparse.Namespace) -> int:

@@ -22,7 +22,7 @@ _DOUBT = 3.0
 _DEVIATIONS_PER_MAD = 1.4826
 
 
-def speech_weights(seconds: Sequence[Values]) -> Values:
+def party_capped_weights(seconds: Sequence[Values]) -> Values:
     """For the segments of each party in turn. None counts for more than the median party does."""
     totals = np.array([own.sum() for own in seconds])
     factors = np.minimum(np.median(totals) / totals, 1)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from filelock import FileLock, Timeout
 
@@ -32,11 +32,18 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 
 def write_text(path: Path, text: str | Iterable[str]) -> None:
+    with writing_text(path) as file:
+        file.writelines([text] if isinstance(text, str) else text)
+
+
+@contextmanager
+def writing_text(path: Path) -> Iterator[TextIO]:
+    """As `replacing`, with the draft open as UTF-8."""
     with (
         replacing(path) as draft,
         draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
-        file.writelines([text] if isinstance(text, str) else text)
+        yield file
 
 
 @contextmanager

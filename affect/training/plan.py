@@ -65,8 +65,7 @@ class Planner:
             several = manifest.layout == "combined"
             require(several, "model.held_out=corpora needs two data sets: give --data for each")
         experiment.loss.target(manifest.classes).encode(manifest)
-        caveats = experiment.features.caveats(manifest)
-        protocol = [split.protocol, *caveats]
+        protocol = [split.protocol, *experiment.features.caveats(manifest)]
         priors = _priors_clause(experiment, manifest.classes, start)
         experiment = experiment.pinned()
 

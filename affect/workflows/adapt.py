@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from affect.config import require
 from affect.data.spellings import meaning
-from affect.inference.adaptation import line_offsets, speech_weights
+from affect.inference.adaptation import line_offsets, party_capped_weights
 from affect.inference.predictor import Predictor
 from affect.inference.timeline.rows import Timeline
 from affect.models.calibration import CalibrationConfig, Posterior, Turn
@@ -106,7 +106,7 @@ class _Speech:
             sum(bool(timeline.rows) for timeline in timelines),
             [Turn(n, row.start, row.end) for n, party in enumerate(parties) for row in party.rows],
             np.concatenate([party.probabilities() for party in parties]),
-            speech_weights([party.lengths() for party in parties]),
+            party_capped_weights([party.lengths() for party in parties]),
         )
 
     @property

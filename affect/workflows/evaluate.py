@@ -20,7 +20,7 @@ from affect.inference.utterances import (
 )
 from affect.models.classifier import Classifier, ModelSpec
 from affect.models.fingerprints import independence
-from affect.models.folder import SHIPPED, load_model, model_inside
+from affect.models.folder import SHIPPED, load_model, model_inside, model_name
 from affect.runs.folder import RunFolder
 from affect.runs.metrics import About
 from affect.runs.mlflow.store import check_store
@@ -68,7 +68,7 @@ def evaluate(asked: Evaluation, out: RunFolder | None, device: str) -> RunFolder
         out.refuse_if_foreign()
     check_store(asked.data)
     classifier = load_model(asked.model, device=device, priors=asked.priors)
-    spec, name, telephone = classifier.spec, _name(asked.model), asked.telephone
+    spec, name, telephone = classifier.spec, model_name(asked.model.resolve()), asked.telephone
     manifest = _shared_part(read_corpus(asked.data), spec.classes)
     conversations = recordings_in(asked.conversations)
     neutral = _neutral(spec, asked.data) if conversations else ""
@@ -131,11 +131,6 @@ def _false_alarms(
         for timeline in timelines
     }
     return score_conversations(predictor.priors, neutral, heard, labelled)
-
-
-def _name(model: Path) -> str:
-    folder = model.resolve()
-    return (folder.parent if folder.name == "model" else folder).name
 
 
 def _shared_part(manifest: Manifest, classes: tuple[str, ...]) -> Manifest:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
-from affect.inference.adaptation import line_offsets, speech_weights
+from affect.inference.adaptation import line_offsets, party_capped_weights
 
 # Anger, neutral and sadness.
 EQUAL = np.ones(3) / 3
@@ -48,7 +48,7 @@ def test_a_lines_constant_is_taken_out(line):
 
 def test_one_long_angry_caller_stays_angry():
     parties = [ordinary(20, seed) for seed in range(5)] + [ordinary(1000) + np.array([6, 0, 0])]
-    weights = speech_weights([np.full(len(party), 2.0) for party in parties])
+    weights = party_capped_weights([np.full(len(party), 2.0) for party in parties])
     assert weights[100:].sum() == pytest.approx(weights[:20].sum())
     offsets = line_offsets(np.concatenate(parties), weights, EQUAL, 1, MANY)
     assert np.mean((parties[-1] + offsets).argmax(axis=1) == 0) > 0.99

@@ -7,7 +7,7 @@ import soundfile
 
 import affect
 from affect import AffectError
-from affect.inference.adaptation import speech_weights
+from affect.inference.adaptation import party_capped_weights
 
 
 def with_spec(model, folder, **changes):
@@ -48,10 +48,10 @@ def test_adapting_again_starts_afresh_and_a_score_says_so(model, calls, iemocap,
 def test_the_voices_on_one_channel_count_as_one_party(model, calls, tmp_path, monkeypatch):
     def record(seconds):
         parties.append(len(seconds))
-        return speech_weights(seconds)
+        return party_capped_weights(seconds)
 
     parties = []
-    monkeypatch.setattr("affect.workflows.adapt.speech_weights", record)
+    monkeypatch.setattr("affect.workflows.adapt.party_capped_weights", record)
     for file in calls.iterdir():
         soundfile.write(tmp_path / file.name, soundfile.read(file)[0].sum(axis=1), 8000)
     assert len(affect.load(model).timeline(tmp_path / "0.wav").parties()) > 1

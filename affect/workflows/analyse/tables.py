@@ -1,7 +1,7 @@
 """The stored results -> `calls.csv`, `parties.csv` and `segments.csv`, a call at a time."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
@@ -12,7 +12,7 @@ from affect.data.spellings import plain
 from affect.inference.prediction import SPAN_COLUMNS, Prediction
 from affect.inference.timeline.rows import Timeline
 from affect.scoring.targets import Target
-from affect.storage import replacing
+from affect.storage import writing_text
 from affect.text.csv_output import write_csv
 from affect.workflows.analyse.call import Call, Result, Status
 from affect.workflows.analyse.ranking import PartyScore, score_parties
@@ -50,7 +50,8 @@ class Tables:
         records, columns = [record for record, _, _ in ranked], self._columns()
         rows = {"calls": records, "parties": each(self._parties), "segments": each(self._segments)}
         for name, own in columns.items():
-            _write(out / f"{name}.csv", [*own, *self.users_columns.values()], rows[name])
+            with writing_text(out / f"{name}.csv") as file:
+                write_csv(file, [*own, *self.users_columns.values()], rows[name])
         return records
 
     @cached_property
@@ -142,11 +143,3 @@ def _order(call: Record) -> tuple[int, float, str]:
 
 def _speech_seconds(rows: Sequence[Prediction]) -> float:
     return round(sum(row.end - row.start for row in rows), 3)
-
-
-def _write(path: Path, columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> None:
-    with (
-        replacing(path) as draft,
-        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        write_csv(file, columns, records)
